@@ -1,0 +1,154 @@
+// Package check says whether a history is allowed, and why not.
+//
+// It defines what every checker takes and returns, and holds the checkers that need no search.
+// Linearizability and sequential consistency are in package linear, and transactions in package
+// isolation.
+package check
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/faultline/faultline/history"
+)
+
+// A Checker judges a history, and does not change it.
+//
+// A history that cannot be checked as asked is refused with a [*history.Error]. Any other error is
+// the checker's own failure. When ctx ends, a checker returns soon, with no error: the result is
+// Invalid if it has a proof by then, and otherwise [Stopped].
+type Checker interface {
+	Check(ctx context.Context, h *history.History) (Result, error)
+}
+
+// Func makes a function into a [Checker].
+type Func func(ctx context.Context, h *history.History) (Result, error)
+
+// Check calls f.
+func (f Func) Check(ctx context.Context, h *history.History) (Result, error) { return f(ctx, h) }
+
+// A Verdict is a checker's answer.
+type Verdict uint8
+
+// The zero Verdict is Unknown, so that an empty Result never reads as a pass.
+const (
+	Unknown Verdict = iota // a limit was reached first, or nothing was tested
+	Valid                  // something was tested, and the history is allowed
+	Invalid                // the history is not allowed, and the anomalies prove it
+)
+
+var verdictNames = []string{"unknown", "valid", "invalid"}
+
+func (v Verdict) String() string { return verdictNames[v] }
+
+// MarshalText returns the verdict's name.
+func (v Verdict) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
+
+// UnmarshalText reads a verdict's name.
+func (v *Verdict) UnmarshalText(name []byte) error {
+	i := slices.Index(verdictNames, string(name))
+	if i < 0 {
+		return fmt.Errorf("%q is not a verdict", name)
+	}
+	*v = Verdict(i)
+	return nil
+}
+
+// A Result is a verdict and its evidence, as plain data.
+type Result struct {
+	Verdict Verdict `json:"verdict"`
+	// Summary is a phrase to follow the verdict, such as "not linearizable". After Unknown it says
+	// why, and what to change.
+	Summary string `json:"summary"`
+	// Anomalies is empty unless the verdict is Invalid. The plainest comes first.
+	Anomalies []Anomaly `json:"anomalies"`
+	// Notes are sentences on what was assumed, left unchecked, or seen without being a violation.
+	Notes []string `json:"notes,omitempty"`
+	// Counts holds the checker's own figures, such as "keys".
+	Counts map[string]int `json:"counts,omitempty"`
+	// RuledOut lists the consistency levels that the history was shown to break, and NotRuledOut
+	// the strongest ones that were checked and not broken.
+	RuledOut    []string `json:"ruled_out,omitempty"`
+	NotRuledOut []string `json:"not_ruled_out,omitempty"`
+	// Exhaustive is set by a checker with a search that is limited in steps. False means that it
+	// found nothing before it stopped there.
+	Exhaustive *bool `json:"exhaustive,omitempty"`
+}
+
+// An Anomaly is one violation, with a witness small enough to confirm by hand.
+type Anomaly struct {
+	// Type is the kind of violation, such as "stale-read", "lost" or "G1c".
+	Type string `json:"type"`
+	// Count is how many places in the history show this type. Only the first few get an Anomaly.
+	Count int           `json:"count"`
+	Key   history.Value `json:"key,omitzero"`
+	// Summary says in a sentence or two what went wrong. It calls an operation #N, where N is the
+	// index of its invocation; steps and edges refer to operations by that index too.
+	Summary string `json:"summary"`
+	// Ops is the witness, in order of invocation.
+	Ops []history.Op `json:"ops"`
+
+	// Elements are the values at fault, such as the first few that a set lost.
+	Elements []history.Value `json:"elements,omitempty"`
+	// Order is a longest legal order of the witness, and Refused what could not come next.
+	Order   []Step `json:"order,omitempty"`
+	Refused []Step `json:"refused,omitempty"`
+	// Edges are dependencies among the witness that cannot all hold, usually a cycle.
+	Edges []Edge `json:"edges,omitempty"`
+	// Mismatch is the micro-op at fault, within the one transaction that shows the anomaly.
+	Mismatch *Mismatch `json:"mismatch,omitempty"`
+	// Assumes names the options that the proof rests on, such as "linearizable-keys".
+	Assumes []string `json:"assumes,omitempty"`
+}
+
+// A Step is an operation that a model took or refused.
+type Step struct {
+	Op int `json:"op"`
+	// State is the model's state after a step that it took, and Reason is why it refused one.
+	State  string `json:"state,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// An Edge says that one transaction must come before another.
+type Edge struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+	// Kind is ww, wr, rw, process or realtime.
+	Kind string        `json:"kind"`
+	Key  history.Value `json:"key,omitzero"`
+	// FromValue and ToValue are what each end wrote or read at the key.
+	FromValue history.Value `json:"from_value,omitzero"`
+	ToValue   history.Value `json:"to_value,omitzero"`
+	// Evidence is one sentence that shows the edge from the history.
+	Evidence string `json:"evidence"`
+}
+
+// A Mismatch is a read that returned the wrong value.
+type Mismatch struct {
+	Op int `json:"op"`
+	// MicroOp is the read's place in its transaction, from 0.
+	MicroOp  int           `json:"micro_op"`
+	Expected history.Value `json:"expected"`
+	Actual   history.Value `json:"actual"`
+}
+
+// Stopped is the result of a check that ctx cut short while it was at the given work, such as
+// "searching key 7".
+func Stopped(ctx context.Context, work string) Result {
+	return Result{Summary: fmt.Sprintf("stopped while %s: %v", work, context.Cause(ctx))}
+}
+
+// Untested returns an Unknown result, and true, if no operation in h succeeded. Such a history
+// breaks no model, and shows nothing.
+func Untested(h *history.History) (Result, bool) {
+	if len(h.Ops) == 0 {
+		return Result{Summary: "the history has no operations, so nothing was tested"}, true
+	}
+	for i := range h.Ops {
+		if h.Ops[i].Outcome == history.OK {
+			return Result{}, false
+		}
+	}
+	return Result{Summary: "no operation succeeded, so nothing was tested"}, true
+}

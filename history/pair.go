@@ -1,0 +1,113 @@
+package history
+
+import "time"
+
+// New pairs events into operations. An event's line is its place in events, from 1.
+func New(events []Event) (*History, error) {
+	p := newPairer()
+	for i := range events {
+		if err := p.add(&events[i], i+1); err != nil {
+			return nil, err
+		}
+	}
+	return p.finish(), nil
+}
+
+// A pairer matches each completion with its process's invocation.
+type pairer struct {
+	h History
+	// pending gives the place in h.Ops of each process's open operation.
+	pending map[int]int
+	invoked bool
+	index   int
+	time    time.Duration
+}
+
+func newPairer() *pairer {
+	return &pairer{h: History{HasClients: true}, pending: map[int]int{}, index: -1}
+}
+
+// maxIndex leaves room to count on from any index that a file gives.
+const maxIndex = 1 << 53
+
+func (p *pairer) add(e *Event, line int) error {
+	if p.index++; e.Index > p.index && e.Index < maxIndex {
+		p.index = e.Index
+	}
+	p.time = max(p.time, e.Time)
+	at := Moment{Index: p.index, Line: line, Time: e.Time}
+	if e.Process == Nemesis {
+		fault := *e
+		fault.Index = at.Index
+		p.h.Faults = append(p.h.Faults, fault)
+		return nil
+	}
+
+	i, open := p.pending[e.Process]
+	switch {
+	case e.Type == Invoke && open:
+		return Errorf(line, "process %d invokes again while its operation on line %d is still open",
+			e.Process, p.h.Ops[i].Invoke.Line)
+	case e.Type == Invoke && p.h.NoRealTime:
+		return noInvocation(p.h.Ops[0].Process, p.h.Ops[0].Complete.Line)
+	case e.Type == Invoke:
+		p.invoked = true
+		p.pending[e.Process] = len(p.h.Ops)
+		p.begin(e, at)
+		return nil
+	case open:
+		delete(p.pending, e.Process)
+		return complete(&p.h.Ops[i], e, at)
+	case p.invoked:
+		return noInvocation(e.Process, line)
+	}
+	p.h.NoRealTime = true
+	return complete(p.begin(e, at), e, at)
+}
+
+func noInvocation(process, line int) error {
+	return Errorf(line, "process %d completes an operation that it never invoked", process)
+}
+
+func (p *pairer) begin(e *Event, at Moment) *Op {
+	client := e.Client
+	if !e.HasClient {
+		client, p.h.HasClients = e.Process, false
+	}
+	p.h.Ops = append(p.h.Ops, Op{
+		Invoke: at, Process: e.Process, Client: client, Node: e.Node, F: e.F, Key: e.Key, Input: e.Value,
+	})
+	return &p.h.Ops[len(p.h.Ops)-1]
+}
+
+func complete(op *Op, e *Event, at Moment) error {
+	if e.F != op.F && e.F != "" && op.F != "" {
+		return Errorf(at.Line, "process %d completes a %.30q, but invoked a %.30q on line %d",
+			e.Process, e.F, op.F, op.Invoke.Line)
+	}
+	if e.Key != op.Key && !e.Key.IsZero() {
+		return Errorf(at.Line, "process %d completes on key %.60s, but invoked on key %.60s on line %d",
+			e.Process, e.Key, op.Key, op.Invoke.Line)
+	}
+	op.Complete, op.Outcome, op.Error = at, e.Type, e.Error
+	if op.F == "" {
+		op.F = e.F
+	}
+	if op.Node == "" {
+		op.Node = e.Node
+	}
+	if e.Type == OK {
+		op.Output = e.Value
+	}
+	return nil
+}
+
+func (p *pairer) finish() *History {
+	for i := 0; len(p.pending) > 0 && i < len(p.h.Ops); i++ {
+		if op := &p.h.Ops[i]; op.Outcome == Invoke {
+			p.index++
+			op.Outcome, op.Complete = Info, Moment{Index: p.index, Time: p.time}
+		}
+	}
+	return &p.h
+}

@@ -1,0 +1,125 @@
+package history
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/faultline/faultline/internal/parser"
+	"github.com/faultline/faultline/internal/progress"
+)
+
+// ReadOptions change how a history is read.
+type ReadOptions struct {
+	// AllowTorn accepts input that ends inside an event, as a killed recorder's can. That event is
+	// left out, and the history is Unfinished.
+	AllowTorn bool
+}
+
+// Read reads a history written as EDN, as a JSON array or as JSON Lines, gzipped or not.
+// Malformed input gives an [*Error]. So does an event of over 64 MiB, or nested over 200 deep.
+func Read(ctx context.Context, r io.Reader, opts ReadOptions) (*History, error) {
+	text, size, err := decode(r)
+	if err != nil {
+		return nil, err
+	}
+	p := newPairer()
+	err = parser.Parse(ctx, text, func(b parser.Batch) error {
+		progress.Report(ctx, "reading", b.Offset, size)
+		p.reserve(len(b.Events), b.Offset, size)
+		for i := range b.Events {
+			var e Event
+			if err := e.fill(&b.Events[i], b.Values); err != nil {
+				return &Error{Line: b.Events[i].Line, Msg: err.Error()}
+			}
+			if err := p.add(&e, b.Events[i].Line); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if syntax, ok := errors.AsType[*parser.Error](err); ok {
+		if !syntax.Torn || !opts.AllowTorn {
+			return nil, &Error{Line: syntax.Line, Msg: syntax.Msg}
+		}
+		p.h.Unfinished = true
+	} else if err != nil {
+		return nil, err
+	}
+	return p.finish(), nil
+}
+
+// decode returns r as UTF-8 text, and its size if that is known.
+func decode(r io.Reader) (text io.Reader, size int64, err error) {
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil {
+			size = info.Size()
+		}
+	}
+	buffered := bufio.NewReaderSize(r, 64<<10)
+	text = buffered
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+		if text, err = gzip.NewReader(buffered); err != nil {
+			return nil, 0, err
+		}
+		size = 0
+	}
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), size, nil
+}
+
+// reserve makes room for a batch of events. Growing by append would copy the operations five times
+// over, so it grows toward the length that the share of the file read so far predicts.
+func (p *pairer) reserve(events int, offset, size int64) {
+	have := len(p.h.Ops)
+	if have+events <= cap(p.h.Ops) {
+		return
+	}
+	more := have
+	if offset < size {
+		more = min(16*have, int(float64(have+events)*(1.02*float64(size)/float64(offset)-1)))
+	} else if size > 0 {
+		more = have / 8
+	}
+	p.h.Ops = slices.Grow(p.h.Ops, events+more)
+}
+
+func (e *Event) fill(raw *parser.Event, values string) (err error) {
+	if raw.Type == "" {
+		return errors.New("an event has no type; it must be invoke, ok, fail or info")
+	}
+	if e.Type, err = typeNamed(raw.Type); err != nil {
+		return err
+	}
+	switch name := raw.ProcessName; {
+	case name != "" && (e.Type == Info || strings.EqualFold(name, "nemesis")):
+		e.Process = Nemesis
+	case name != "":
+		return fmt.Errorf("a client's process must be a number, not %.30q", name)
+	case raw.Process == parser.Absent:
+		e.Process = NoProcess
+	case raw.Process < 0:
+		return fmt.Errorf("a client's process must not be negative, but this one is %d", raw.Process)
+	default:
+		e.Process = int(raw.Process)
+	}
+	e.Index = int(max(raw.Index, 0))
+	if raw.Time != parser.Absent {
+		e.Time = time.Duration(raw.Time)
+	}
+	if e.HasClient = raw.Client != parser.Absent; e.HasClient {
+		e.Client = int(raw.Client)
+	}
+	e.F, e.Node = raw.F, raw.Node
+	e.Key, e.Value, e.Error = Value{raw.Key.In(values)}, Value{raw.Value.In(values)}, Value{raw.Error.In(values)}
+	return nil
+}
