@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -212,7 +213,7 @@ func (j *joiner) finish() error {
 
 // Value parses one value, written as JSON or else as EDN, and returns it packed.
 func Value(text []byte, json bool) (string, error) {
-	s := &scanner{src: append(text[:len(text):len(text)], '\n')}
+	s := &scanner{src: append(slices.Clip(text), '\n')}
 	err := catch(func() {
 		if json {
 			s.jsonValue()

@@ -1,0 +1,197 @@
+// Package cluster is what a system or a fault may do to nodes: run processes, write files, and cut
+// links.
+//
+// On Linux each node has its own address, process tree and data folder, in unprivileged namespaces
+// with no route out: the lab. Where namespaces are not to be had, nodes are plain processes on the
+// loopback address, and links cannot be cut. A program that starts clusters begins with [Main].
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/faultline/faultline/internal/agent"
+	"github.com/faultline/faultline/internal/lab"
+	"github.com/faultline/faultline/internal/supervisor"
+)
+
+// Main runs a program that starts clusters, and exits with its code. It must be the first call in
+// main or TestMain, because the program is started again: inside the lab, and once for each node.
+// In the lab, run can reach nothing but its clusters. Ctrl-C cancels ctx, and a second one quits.
+func Main(run func(ctx context.Context) int) {
+	agent.ServeIfAsked()
+	os.Exit(supervisor.Run(supervisor.Options{Cluster: true}, run))
+}
+
+// CanCut returns nil if links can be cut here, and otherwise why not and how to allow it.
+func CanCut() error { return lab.Unavailable() }
+
+// MaxNodes is the most nodes that a cluster can have. Every pair needs two entries in the
+// neighbour table that all namespaces share, which holds 1,024.
+const MaxNodes = 25
+
+// Names returns the names of a cluster's nodes: n1, n2 and so on.
+func Names(nodes int) []string {
+	names := make([]string, nodes)
+	for i := range names {
+		names[i] = fmt.Sprintf("n%d", i+1)
+	}
+	return names
+}
+
+// Options describe a cluster.
+type Options struct {
+	Nodes int
+	// LogDir, if set, is where [Cluster.Collect] keeps each node's logs, in a folder of its name.
+	LogDir string
+}
+
+// A Cluster is a set of nodes on one network.
+type Cluster struct {
+	Nodes []*Node
+
+	logDir  string
+	dir     string
+	network *lab.Network // nil on loopback
+
+	mu     sync.Mutex
+	cuts   map[string]Cut
+	probes int
+}
+
+// Start makes nodes with nothing running on them. Their data goes in the temporary folder.
+func Start(ctx context.Context, opts Options) (*Cluster, error) {
+	if opts.Nodes < 1 || opts.Nodes > MaxNodes {
+		return nil, fmt.Errorf("a cluster has 1 to %d nodes, not %d", MaxNodes, opts.Nodes)
+	}
+	dir, err := os.MkdirTemp("", "nodes-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{logDir: opts.LogDir, dir: dir, cuts: map[string]Cut{}}
+	if err := c.start(ctx, Names(opts.Nodes)); err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context, names []string) (err error) {
+	if c.dir, err = filepath.Abs(c.dir); err != nil {
+		return err
+	}
+	inLab := lab.Unavailable() == nil
+	if inLab {
+		if c.network, err = lab.NewNetwork(); err != nil {
+			return err
+		}
+	}
+	var hosts strings.Builder
+	hosts.WriteString("127.0.0.1 localhost\n")
+	for i, name := range names {
+		n := &Node{Name: name, Host: "127.0.0.1"}
+		if n.agent, err = agent.Spawn(inLab); err != nil {
+			return err
+		}
+		c.Nodes = append(c.Nodes, n)
+		if inLab {
+			n.Host, err = c.network.Host(i+1), c.network.Attach(i+1, n.agent.Pid())
+		} else {
+			n.ports, err = reservePorts()
+		}
+		if err != nil {
+			return err
+		}
+		fmt.Fprintln(&hosts, n.Host, n.Name)
+	}
+	return c.each(func(n *Node) error {
+		setup := agent.Setup{Name: n.Name, Dir: filepath.Join(c.dir, n.Name), Lab: inLab, Hosts: hosts.String()}
+		n.Dir = setup.DataDir()
+		return n.call(ctx, "Init", setup, nil)
+	})
+}
+
+// each calls f for every node at once, and returns the first error.
+func (c *Cluster) each(f func(*Node) error) error {
+	var group errgroup.Group
+	for _, n := range c.Nodes {
+		group.Go(func() error { return f(n) })
+	}
+	return group.Wait()
+}
+
+// Node returns the node of that name, or nil.
+func (c *Cluster) Node(name string) *Node {
+	for _, n := range c.Nodes {
+		if n.Name == name {
+			return n
+		}
+	}
+	return nil
+}
+
+// A Crash is the end of a process that nothing killed.
+type Crash struct {
+	Node    string `json:"node"`
+	Process string `json:"process"`
+	Status  string `json:"status"`
+}
+
+// Collect copies the nodes' new output to the LogDir, and returns the crashes since its last call.
+// One node's failure does not keep it from the others. It is for one goroutine at a time.
+func (c *Cluster) Collect(ctx context.Context) (crashes []Crash, err error) {
+	for _, n := range c.Nodes {
+		for more := true; more; {
+			var news agent.News
+			nodeErr := n.call(ctx, "Poll", agent.None{}, &news)
+			if nodeErr == nil {
+				nodeErr = c.keep(n, news.Logs)
+				for _, exit := range news.Crashes {
+					crashes = append(crashes, Crash{n.Name, exit.Process, exit.Status})
+				}
+			}
+			err, more = errors.Join(err, nodeErr), nodeErr == nil && news.More
+		}
+	}
+	return crashes, err
+}
+
+func (c *Cluster) keep(n *Node, logs []agent.File) error {
+	if c.logDir == "" || len(logs) == 0 {
+		return nil
+	}
+	dir := filepath.Join(c.logDir, n.Name)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, log := range logs {
+		f, err := os.OpenFile(filepath.Join(dir, filepath.Base(log.Name)), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		if err != nil {
+			return err
+		}
+		_, err = f.Write(log.Data)
+		if err := errors.Join(err, f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close ends every process on the nodes, and removes their data.
+func (c *Cluster) Close() error {
+	err := c.each(func(n *Node) error {
+		defer n.ports.release()
+		return n.agent.Close()
+	})
+	if c.network != nil {
+		err = errors.Join(err, c.network.Close())
+	}
+	return errors.Join(err, os.RemoveAll(c.dir))
+}

@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/faultline/faultline/internal/agent"
+)
+
+// A Node is one machine of a cluster. Its methods are safe to call at once.
+type Node struct {
+	Name string
+	// Host is the address at which clients and other nodes reach it.
+	Host string
+	// Dir is its data folder, where its processes run. It outlasts a kill.
+	Dir string
+
+	agent *agent.Client
+	ports *portBlock // nil in a lab
+}
+
+// Port returns the port that stands for a server's usual one on this node. In a lab that is the
+// usual port itself. Nodes on loopback share an address, so each gets ports of its own.
+func (n *Node) Port(usual int) int {
+	if n.ports == nil {
+		return usual
+	}
+	return n.ports.port(usual)
+}
+
+// Addr returns the node's Host and [Node.Port], to listen on or to dial.
+func (n *Node) Addr(usual int) string { return net.JoinHostPort(n.Host, strconv.Itoa(n.Port(usual))) }
+
+func (n *Node) call(ctx context.Context, method string, args, reply any) error {
+	if err := n.agent.Call(ctx, method, args, reply); err != nil {
+		return fmt.Errorf("%s: %w", n.Name, err)
+	}
+	return nil
+}
+
+// A Process is a program to run on a node.
+type Process struct {
+	// Name names its log, and is what [Node.Kill] knows it by.
+	Name string
+	// Args is the program and its arguments. No shell reads them.
+	Args []string
+	// Env holds NAME=value entries. Of the user's environment, a process inherits only PATH,
+	// LD_LIBRARY_PATH, JAVA_HOME, LANG and TZ.
+	Env []string
+}
+
+// Start starts a server, which must stay in the foreground. If it ends unasked, that is a [Crash].
+func (n *Node) Start(ctx context.Context, p Process) error {
+	return n.call(ctx, "Start", agent.Process{Name: p.Name, Args: p.Args, Env: p.Env}, nil)
+}
+
+// Run runs a program to its end. If it fails, the error has the end of the node's logs.
+func (n *Node) Run(ctx context.Context, p Process) error {
+	if err := n.call(ctx, "Start", agent.Process{Name: p.Name, Args: p.Args, Env: p.Env, Once: true}, nil); err != nil {
+		return err
+	}
+	for ; ; time.Sleep(5 * time.Millisecond) {
+		var exit agent.Exit
+		if err := n.call(ctx, "Status", p.Name, &exit); err != nil || exit.Success {
+			return err
+		}
+		if exit.Status != "" {
+			return fmt.Errorf("%s: %s failed (%s)\n%s", n.Name, p.Name, exit.Status, n.Tail(ctx))
+		}
+	}
+}
+
+// WriteFile writes a file, whose name is relative to the node's Dir.
+func (n *Node) WriteFile(ctx context.Context, name string, data []byte) error {
+	return n.call(ctx, "WriteFile", agent.File{Name: name, Data: data}, nil)
+}
+
+// Kill sends SIGKILL to everything on the node, and returns once it is gone. Given a name, it kills
+// just the [Process] of that name or, on Linux, the children whose program is called that.
+// It fails if there was nothing to kill.
+func (n *Node) Kill(ctx context.Context, process string) error {
+	return n.call(ctx, "Kill", process, nil)
+}
+
+// Restart starts again each server that is not running.
+func (n *Node) Restart(ctx context.Context) error { return n.call(ctx, "Restart", agent.None{}, nil) }
+
+// Pause sends SIGSTOP to everything on the node, and returns once its servers have stopped.
+// It fails if nothing is running.
+func (n *Node) Pause(ctx context.Context) error { return n.call(ctx, "Pause", agent.None{}, nil) }
+
+// Resume undoes [Node.Pause].
+func (n *Node) Resume(ctx context.Context) error { return n.call(ctx, "Resume", agent.None{}, nil) }
+
+// Tail returns the last lines of each of the node's logs, for an error message.
+func (n *Node) Tail(ctx context.Context) string {
+	var logs []agent.File
+	if err := n.call(ctx, "Tail", agent.None{}, &logs); err != nil {
+		return fmt.Sprintf("The log cannot be read: %v", err)
+	}
+	var parts []string
+	for _, log := range logs {
+		lines := strings.Split(strings.TrimSpace(string(log.Data)), "\n")
+		if len(log.Data) == 0 {
+			lines = []string{"(empty)"}
+		}
+		parts = append(parts, fmt.Sprintf("The end of %s's log on %s:", log.Name, n.Name))
+		for _, line := range lines[max(0, len(lines)-12):] {
+			parts = append(parts, fmt.Sprintf("  %.400s", line))
+		}
+	}
+	return strings.Join(parts, "\n")
+}

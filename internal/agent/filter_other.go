@@ -1,0 +1,7 @@
+//go:build !linux
+
+package agent
+
+import "errors"
+
+func setFilter([]Drop) error { return errors.ErrUnsupported }

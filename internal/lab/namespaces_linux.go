@@ -1,0 +1,116 @@
+package lab
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/google/nftables"
+	"github.com/vishvananda/netlink"
+)
+
+const nodeNamespaces = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID |
+	syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC
+
+// ControlAttr returns the attributes that start a process in a new lab. That process calls [Enter].
+func ControlAttr() (*syscall.SysProcAttr, error) {
+	return &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | nodeNamespaces,
+		UidMappings: idMap(os.Geteuid(), "/proc/self/uid_map"),
+		GidMappings: idMap(os.Getegid(), "/proc/self/gid_map"),
+	}, nil
+}
+
+// idMap makes the caller root in the lab. A real root keeps every id that it has, or it could no
+// longer write to a store in another user's folder.
+func idMap(id int, current string) []syscall.SysProcIDMap {
+	var all []syscall.SysProcIDMap
+	if text, err := os.ReadFile(current); err == nil && os.Geteuid() == 0 {
+		for line := range strings.Lines(string(text)) {
+			var first, outside, size int
+			if _, err := fmt.Sscan(line, &first, &outside, &size); err == nil {
+				all = append(all, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+			}
+		}
+	}
+	if len(all) > 0 {
+		return all
+	}
+	return []syscall.SysProcIDMap{{ContainerID: 0, HostID: id, Size: 1}}
+}
+
+// Enter furnishes the lab that this process was started in, and tries each kernel feature that a
+// run will need. Some systems hand out the namespaces, and refuse only their use.
+func Enter() error {
+	if err := isolate(); err != nil {
+		return err
+	}
+	bridge := &netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: "trial"}}
+	if err := netlink.LinkAdd(bridge); err != nil {
+		return fmt.Errorf("making a bridge: %w", err)
+	}
+	if err := netlink.LinkAdd(&netlink.Veth{LinkAttrs: netlink.LinkAttrs{Name: "trial-a"}, PeerName: "trial-b"}); err != nil {
+		return fmt.Errorf("making a veth pair: %w", err)
+	}
+	if _, err := new(nftables.Conn).ListTables(); err != nil {
+		return fmt.Errorf("using nftables: %w", err)
+	}
+	// No proxy can be reached from here, and clients would try one for the nodes' addresses.
+	for _, name := range []string{"http_proxy", "https_proxy", "all_proxy"} {
+		_ = os.Unsetenv(name)
+		_ = os.Unsetenv(strings.ToUpper(name))
+	}
+	unavailable = nil
+	return nil
+}
+
+// isolate gives a process in new namespaces its own mounts, /proc and loopback device.
+func isolate() error {
+	if os.Getpid() != 1 {
+		return fmt.Errorf("process %d is not the first of a new namespace", os.Getpid())
+	}
+	if err := syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("making mounts private: %w", err)
+	}
+	if err := mountFresh("proc", "/proc"); err != nil {
+		return fmt.Errorf("mounting /proc: %w", err)
+	}
+	lo, err := netlink.LinkByName("lo")
+	if err == nil {
+		err = netlink.LinkSetUp(lo)
+	}
+	if err != nil {
+		return fmt.Errorf("starting the loopback device: %w", err)
+	}
+	// After a long cut, TCP would back off for seconds more. Older kernels lack the setting.
+	_ = os.WriteFile("/proc/sys/net/ipv4/tcp_rto_max_ms", []byte("1000"), 0)
+	return nil
+}
+
+func mountFresh(fstype, dir string) error {
+	return syscall.Mount(fstype, dir, fstype, syscall.MS_NOSUID|syscall.MS_NODEV|syscall.MS_NOEXEC, "")
+}
+
+// NodeAttr returns the attributes that start a process as a node. That process calls [EnterNode].
+func NodeAttr() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Cloneflags: nodeNamespaces, Setpgid: true}
+}
+
+// EnterNode makes the node look like a machine of its own. hostsFile becomes its /etc/hosts.
+func EnterNode(name, hostsFile string) error {
+	if err := isolate(); err != nil {
+		return err
+	}
+	if err := syscall.Sethostname([]byte(name)); err != nil {
+		return fmt.Errorf("setting the host name: %w", err)
+	}
+	// Few servers need the rest, and a container may forbid it.
+	_ = syscall.Mount(hostsFile, "/etc/hosts", "", syscall.MS_BIND, "")
+	_ = mountFresh("sysfs", "/sys")
+	if !strings.HasPrefix(filepath.Clean(hostsFile), "/dev/shm/") {
+		_ = mountFresh("tmpfs", "/dev/shm")
+	}
+	return nil
+}
