@@ -42,12 +42,14 @@ func PerKey(c Checker) Checker {
 			}
 		}
 		r := mergeKeys(parts)
-		if skipped && r.Verdict != Invalid {
-			return Stopped(ctx, fmt.Sprintf("checking key %.60s", parts[len(parts)-1].key)), nil
+		if !skipped {
+			return r, nil
 		}
-		if skipped {
-			r.Notes = append(r.Notes, "The check was stopped early, so some keys were not checked.")
+		// Any other result either is a proof, or names the key that was too hard.
+		if r.Verdict == Valid || r.untested() {
+			return Stopped(ctx, "checking keys"), nil
 		}
+		r.Notes = append(r.Notes, "The check was stopped early, so some keys were not checked.")
 		return r, nil
 	})
 }
@@ -117,11 +119,15 @@ func (p *keyPart) check(ctx context.Context, c Checker, h history.History) {
 	p.result, p.err = c.Check(ctx, &h)
 }
 
+func (r *Result) untested() bool {
+	return r.Verdict == Unknown && strings.HasSuffix(r.Summary, nothingTested)
+}
+
 func mergeKeys(parts []keyPart) Result {
 	var untested []*keyPart
 	tested := map[Verdict][]*keyPart{}
 	for i := range parts {
-		if p := &parts[i]; p.result.Verdict == Unknown && strings.HasSuffix(p.result.Summary, nothingTested) {
+		if p := &parts[i]; p.result.untested() {
 			untested = append(untested, p)
 		} else {
 			tested[p.result.Verdict] = append(tested[p.result.Verdict], p)
@@ -142,10 +148,11 @@ func mergeKeys(parts []keyPart) Result {
 		Notes:     mergeNotes(parts),
 		Counts:    map[string]int{},
 	}
-	if r.Verdict == Valid {
+	switch {
+	case r.Verdict == Valid:
 		r.Summary = fmt.Sprintf("%s (%s)", first.result.Summary, counted(len(deciding), "key"))
-	} else if len(deciding) > 1 {
-		r.Summary += fmt.Sprintf(" (%d of %d keys are %s)", len(deciding), len(parts), r.Verdict)
+	case len(deciding) > 1:
+		r.Summary = fmt.Sprintf("on %d of %d keys; ", len(deciding), len(parts)) + r.Summary
 	}
 	if len(untested) < len(parts) {
 		r.noteIf(len(untested), "key", "Nothing was tested on %s.")

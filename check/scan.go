@@ -84,7 +84,7 @@ func (c scanner) Check(ctx context.Context, h *history.History) (Result, error) 
 
 // admit sorts the operations by function, and refuses a history that the model cannot judge.
 func (c scanner) admit(s *scan) error {
-	if c.needsRealTime && s.NoRealTime {
+	if c.needsRealTime && s.NoRealTime && len(s.Ops) > 0 {
 		return history.Errorf(s.Ops[0].Complete.Line,
 			"the %s model needs real-time order, but this history has no invocations", c.model)
 	}

@@ -6,8 +6,12 @@ import (
 	"github.com/faultline/faultline/history"
 )
 
-// One conflict in this many fails its transaction. After the others the store tries again.
-const conflictsPerFailure = 10
+const (
+	// One conflict in this many fails its transaction. After the others the store tries again.
+	conflictsPerFailure = 10
+	// tornSteps is a torn commit's pause after each key, in which others can see it half done.
+	tornSteps = 32
+)
 
 var (
 	aborted    = history.Keyword("aborted")
@@ -44,7 +48,9 @@ type transaction struct {
 	// Its fate, which is chosen beforehand.
 	bug    Bug
 	doomed bool // it aborts in place of committing
-	delay  int  // steps to waste before it begins
+
+	// delay is how many steps it wastes before it goes on.
+	delay int
 
 	// An exclusive transaction locks every key that it uses before it begins, so it cannot conflict.
 	exclusive                      bool
@@ -251,6 +257,7 @@ func (s *store) commit(t *transaction) {
 		if a := &t.keys[i]; a.dirty && t.bug != LostWrite {
 			a.install(a.value, s.now)
 			if a.dirty = false; t.bug == TornCommit {
+				t.delay = tornSteps
 				return
 			}
 		}

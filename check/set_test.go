@@ -1,0 +1,72 @@
+package check_test
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/history"
+)
+
+func TestSet(t *testing.T) {
+	testScripts(t, check.Set(), []scriptCase{
+		{`ok add 1; ok add "1"; ok add 1; info add 2; info add 3; fail add 4; ok read #{1 "1" 2}`, "valid", ""},
+		{"ok add 1; ok add 2; ok add 3; ok read [2]", "invalid lost*2 [1 3] #0 #6 |", "2 lost elements"},
+		{"ok add 1; ok read nil", "invalid lost*1", ""},
+		{"fail add 1; ok add 1; fail add 1; ok read [1]", "valid", ""},
+		{"ok add 1; ok read [1]; ok read []; info read nil; fail read [1]", "invalid lost*1 [1] #0 #4 |", ""},
+		{"ok add 1; ok read []; ok read [1]", "valid", "1 earlier read missed"},
+		// The final read is the last to begin, not the last to end.
+		{"0 invoke read nil; ok add 1; ok read []; 0 ok read [1]", "invalid lost*1 [1] #1 #3 |", ""},
+		{"0 invoke read nil; ok add 1; ok read [1]; 0 ok read []", "valid", ""},
+		{"ok add 1; 0 invoke add 2; 1 invoke read nil; 0 ok add 2; 1 ok read [1]", "valid", "Not verified: 1 element"},
+		{"0 invoke add 1; ok add 1; ok read []; 0 ok add 1", "invalid lost*1 [1] #1 #3 |", ""},
+		{"0 invoke read nil; ok add 1; 0 ok read [1]", "valid", ""},
+		{"ok add 1; info add 2; ok read [1 2]; ok read [1]", "valid", "1 element that an earlier read held"},
+
+		{"ok add 1; ok read [1 9]; ok read [1 9]", "invalid unexpected*1 [9] #2 |", "no add of it"},
+		{"fail add 1; ok read [1]", "invalid unexpected*1 [1] #0 #2 |", "failed"},
+		{"ok read [1]; ok add 1; ok read [1]", "invalid unexpected*1 [1] #0 #2 |", "had ended before #2"},
+		{"ok add 1; ok add 1; ok read [1 1 1]", "invalid duplicated*1 [1] #0 #4 |", ""},
+
+		{"ok add 1", "unknown", "never read"},
+		{"ok read []; ok add 1", "unknown", "nothing was tested"},
+		{"info add 1; ok read []", "unknown", "nothing was tested"},
+		{"ok add nil", "refused line 1", "no element"},
+		{"ok add 1; ok read 1", "refused line 4", "list or a set"},
+	})
+	testScripts(t, unfinished(check.Set()), []scriptCase{
+		{"ok add 1; ok add 2; ok read [1]", "unknown", "stopped early"},
+		{"ok add 1; ok read [1]; ok add 2", "valid", ""},
+		{"ok add 1; ok read [2]", "invalid unexpected*1 [2] #2 |", ""},
+	})
+}
+
+func TestSetOnSystems(t *testing.T) {
+	testSystem(t, check.Set(), func(t *testing.T, rng *rand.Rand, bug string) (*history.History, int) {
+		var calls []call
+		for i := range int64(40) {
+			calls = append(calls, call{"add", history.Int(i)}, call{f: "read"})
+		}
+		var set []history.Value
+		struck := 0
+		h := drive(t, rng, calls, func(c call, acknowledged bool) history.Value {
+			if c.f == "read" {
+				return history.List(set...)
+			}
+			if set = append(set, c.value); bug == "" || !acknowledged || rng.IntN(20) > 0 {
+				return c.value
+			}
+			switch struck++; bug {
+			case "lost":
+				set = set[:len(set)-1]
+			case "unexpected":
+				set = append(set, history.List(c.value))
+			case "duplicated":
+				set = append(set, c.value)
+			}
+			return c.value
+		})
+		return h, struck
+	}, "lost", "unexpected", "duplicated")
+}
