@@ -84,8 +84,8 @@ func (o CounterOptions) judge(s *scan) (Result, error) {
 			continue
 		}
 		s.report(kind, func() (string, []*history.Op) {
-			summary := fmt.Sprintf("#%d read %s, but the %s acknowledged before it began took the counter from %d to %s, and %s.",
-				read.Invoke.Index, read.Output, counted(due, "add"), o.Initial, base, explainBound(base, bound, kind))
+			summary := fmt.Sprintf("#%d read %s, but %s, and %s.",
+				read.Invoke.Index, read.Output, o.explainBase(base, due), explainBound(base, bound, kind))
 			// The bounds rest on every earlier add. The latest ones are the likeliest to be at fault.
 			return summary, append([]*history.Op{read}, adds[max(begun-maxWitnesses, 0):begun]...)
 		}, read.Output)
@@ -94,6 +94,13 @@ func (o CounterOptions) judge(s *scan) (Result, error) {
 		Verdict: Valid, Summary: "every read is within the bounds that the adds allow",
 		Counts: map[string]int{"acknowledged": len(acknowledged), "reads": len(reads)},
 	}, nil
+}
+
+func (o CounterOptions) explainBase(base sum, adds int) string {
+	if adds == 0 {
+		return fmt.Sprintf("no add was acknowledged before it began, so the counter was at %s", base)
+	}
+	return fmt.Sprintf("the %s acknowledged before it began took the counter from %d to %s", counted(adds, "add"), o.Initial, base)
 }
 
 func explainBound(base, bound sum, kind flaw) string {

@@ -33,6 +33,7 @@ func TestPerKey(t *testing.T) {
 		{onKeys(soundSet, unreadSet, lossySet), "invalid lost*2 [1 2] #6 #10 | on key 2, 2 lost", ""},
 		{onKeys(lossySet, "ok cas 1", "ok get 1"), "refused line 7", "cas"},
 		{onKeys(soundSet+"; ok add 2", soundSet, soundSet+"; ok add 2"), "valid", "Key 0 and 1 other: Not verified"},
+		{onKeys(lossySet, soundSet, lossySet), "invalid lost*4", "on 2 of 3 keys; on key 0, 2 lost"},
 	})
 	testScripts(t, unfinished(check.PerKey(check.Set())), []scriptCase{
 		{onKeys(soundSet, lossySet), "unknown | on key 1", "stopped early"},
@@ -59,6 +60,16 @@ func TestPerKeyIsTheSameOnAnyNumberOfCores(t *testing.T) {
 		r.Counts["keys"] != 201 || r.Counts["acknowledged"] != 300 {
 		t.Errorf("got %+v", r)
 	}
+}
+
+func TestPerKeyKeepsFewNotes(t *testing.T) {
+	var banks []string
+	for total := range 8 {
+		banks = append(banks, fmt.Sprintf("ok read [%d]; ok read [%[1]d]", total))
+	}
+	testScripts(t, check.PerKey(check.Bank(check.BankOptions{})), []scriptCase{
+		{onKeys(banks...), "valid", "first read, 4. Left out: 3 more notes"},
+	})
 }
 
 func TestPerKeyStops(t *testing.T) {
