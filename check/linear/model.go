@@ -1,7 +1,12 @@
 package linear
 
 import (
+	"errors"
+	"fmt"
+	"reflect"
+
 	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/linear/internal/search"
 	"github.com/faultline/faultline/history"
 )
 
@@ -42,5 +47,95 @@ type Model[S, O any] struct {
 
 // New returns a checker for a model of your own.
 func New[S, O any](model Model[S, O], opts Options) check.Checker {
-	return plainSearch(model, opts)
+	switch {
+	case model.Parse == nil || (model.Step == nil) == (model.Steps == nil):
+		return misuse(errors.New("a model needs Parse, and one of Step and Steps"))
+	case model.Equal == nil && !reflect.ValueOf(&model.Init).Elem().Comparable():
+		return misuse(fmt.Errorf("a model needs Equal, since a %T cannot be compared with ==", model.Init))
+	}
+	return &checker{
+		Options:   opts,
+		partition: model.Partition,
+		newObject: func() object { return newModelObject(&model) },
+	}
+}
+
+// A modelObject runs a Model, by numbering its states and operations.
+type modelObject[S, O any] struct {
+	model  *Model[S, O]
+	states stateTable[S]
+	ops    []O
+	traits []search.Traits
+	// kinds finds an equal operation, among those that can be compared.
+	kinds map[any]search.Kind
+}
+
+func newModelObject[S, O any](model *Model[S, O]) *modelObject[S, O] {
+	o := &modelObject[S, O]{model: model, kinds: map[any]search.Kind{}}
+	o.states.equal, o.states.hash = model.Equal, model.Hash
+	o.states.number(model.Init)
+	return o
+}
+
+func (o *modelObject[S, O]) parse(op *history.Op) (search.Kind, error) {
+	parsed, err := o.model.Parse(op)
+	if err != nil {
+		return 0, err
+	}
+	kind := search.Kind(len(o.ops))
+	if reflect.ValueOf(&parsed).Elem().Comparable() {
+		if known, ok := o.kinds[parsed]; ok {
+			return known, nil
+		}
+		o.kinds[parsed] = kind
+	}
+	var traits search.Traits
+	if o.model.ReadOnly != nil && o.model.ReadOnly(parsed) {
+		traits = search.ReadOnly
+	}
+	o.ops, o.traits = append(o.ops, parsed), append(o.traits, traits)
+	return kind, nil
+}
+
+func (o *modelObject[S, O]) Traits(k search.Kind) search.Traits { return o.traits[k] }
+
+func (o *modelObject[S, O]) Step(s search.State, k search.Kind, next []search.State) []search.State {
+	if o.model.Steps != nil {
+		for _, state := range o.model.Steps(o.states.values[s], o.ops[k]) {
+			next = append(next, o.states.number(state))
+		}
+		return next
+	}
+	switch state, ok := o.model.Step(o.states.values[s], o.ops[k]); {
+	case !ok:
+		return next
+	case o.traits[k]&search.ReadOnly != 0:
+		return append(next, s)
+	default:
+		return append(next, o.states.number(state))
+	}
+}
+
+func (o *modelObject[S, O]) Forget(live func() []search.State) { o.states.forget(live) }
+
+// keep drops only reads, since nothing is known of what the other operations do.
+func (o *modelObject[S, O]) keep(ops []search.Op, keep []bool, _ bool, _ *search.Budget) {
+	for i, op := range ops {
+		keep[i] = keep[i] || o.traits[op.Kind]&search.ReadOnly == 0
+	}
+}
+
+func (o *modelObject[S, O]) describe(order []search.Step) string {
+	state := o.states.values[search.StateAfter(order)]
+	if o.model.Describe != nil {
+		return o.model.Describe(state)
+	}
+	return fmt.Sprint(state)
+}
+
+func (o *modelObject[S, O]) explain(order []search.Step, k search.Kind) string {
+	if o.model.Explain != nil {
+		return o.model.Explain(o.states.values[search.StateAfter(order)], o.ops[k])
+	}
+	return "it is not possible in state " + o.describe(order)
 }

@@ -1,155 +1,156 @@
 package linear
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/linear/internal/register"
+	"github.com/faultline/faultline/check/linear/internal/search"
 	"github.com/faultline/faultline/history"
 )
 
-// Register checks a register with read and write, which starts at initial.
-func Register(initial history.Value, opts Options) check.Checker { return CASRegister(initial, opts) }
+// plainWitness is the most operations that a plain anomaly takes to show.
+const plainWitness = 6
 
-// CASRegister checks a register with read, write and cas, which starts at initial.
-func CASRegister(initial history.Value, opts Options) check.Checker {
-	type access struct {
-		reads, writes bool
-		from, to      history.Value
+// nameRegisterAnomaly gives a its plain name and summary, if it has them.
+func (t *task) nameRegisterAnomaly(a *check.Anomaly, p *part, o *registerObject, witness []search.Op) {
+	if len(witness) > plainWitness {
+		return
 	}
-	return New(Model[history.Value, access]{
-		Init: initial,
-		Parse: func(op *history.Op) (a access, err error) {
-			switch strings.ToLower(op.F) {
-			case "read":
-				return access{reads: true, from: op.Output}, nil
-			case "write":
-				return access{writes: true, to: op.Input}, nil
-			case "cas":
-				if a.reads, a.writes = true, true; op.Input.Unpack(&a.from, &a.to) {
-					return a, nil
-				}
-			}
-			return a, fmt.Errorf("a register cannot %.30q %.60s", op.F, op.Input)
-		},
-		Step: func(v history.Value, a access) (history.Value, bool) {
-			ok := !a.reads || a.from == v
-			if a.writes {
-				v = a.to
-			}
-			return v, ok
-		},
-		ReadOnly:  func(a access) bool { return !a.writes },
-		Partition: func(op *history.Op) history.Value { return op.Key },
-	}, opts)
-}
-
-// LockRules say what kind of lock [Lock] checks.
-type LockRules struct {
-	// Limit is how many times the owner may hold the lock at once. Zero means once.
-	Limit int
-	// Fenced means that an acquire returns a fencing token.
-	Fenced bool
-}
-
-var unsupported = check.Func(func(context.Context, *history.History) (check.Result, error) {
-	return check.Result{}, errors.ErrUnsupported
-})
-
-// KV checks strings with get, put and append.
-func KV(Options) check.Checker { return unsupported }
-
-// Mutex checks a lock that anyone may release.
-func Mutex(Options) check.Checker { return unsupported }
-
-// Lock checks a lock that belongs to a client.
-func Lock(LockRules, Options) check.Checker { return unsupported }
-
-// Semaphore checks a semaphore whose permits belong to clients.
-func Semaphore(int, Options) check.Checker { return unsupported }
-
-func plainSearch[S, O any](m Model[S, O], opts Options) check.Checker {
-	if opts.Level != Linearizable || m.Step == nil || m.Partition == nil || m.ReadOnly == nil {
-		return unsupported
-	}
-	type item struct {
-		*history.Op
-		parsed O
-	}
-	return check.Func(func(ctx context.Context, h *history.History) (check.Result, error) {
-		if h.NoRealTime {
-			return check.Result{}, history.Errorf(0, "linearizability needs invocations")
-		}
-		var keys []history.Value
-		byKey := map[history.Value][]item{}
-		for i := range h.Ops {
-			op := &h.Ops[i]
-			o, err := m.Parse(op)
-			if err != nil {
-				return check.Result{}, history.Errorf(op.Invoke.Line, "%v", err)
-			}
-			if op.Outcome == history.Fail || op.Outcome == history.Info && m.ReadOnly(o) {
+	n := namer{t, a, p, o, witness}
+	// A read is a plainer culprit than a cas, and a late one than an early one.
+	for _, reads := range []bool{true, false} {
+		for _, op := range slices.Backward(witness) {
+			if op.Optional || register.Sees(op.Kind) == register.None || (register.Puts(op.Kind) == register.None) != reads {
 				continue
 			}
-			key := m.Partition(op)
-			if byKey[key] == nil {
-				keys = append(keys, key)
+			if n.unwritten(op) || n.lostUpdate(op) || n.stale(op) {
+				return
 			}
-			byKey[key] = append(byKey[key], item{op, o})
 		}
-		if r, ok := check.Untested(h); ok {
-			return r, nil
+	}
+}
+
+// A namer tries each plain explanation of why an operation cannot have seen what it did.
+type namer struct {
+	*task
+	a       *check.Anomaly
+	p       *part
+	o       *registerObject
+	witness []search.Op
+}
+
+func (n namer) name(typ string, culprit search.Op, format string, args ...any) bool {
+	n.a.Type = typ
+	n.a.Summary = fmt.Sprintf("#%d %s, ", n.number(culprit), n.o.saw(culprit.Kind)) + fmt.Sprintf(format, args...)
+	return true
+}
+
+func puts(v search.State) func(search.Op) bool {
+	return func(op search.Op) bool { return register.Puts(op.Kind) == v }
+}
+
+// unwritten looks at the whole key, since it claims that something never happened.
+func (n namer) unwritten(culprit search.Op) bool {
+	v := register.Sees(culprit.Kind)
+	first := slices.IndexFunc(n.p.ops, puts(v))
+	if v == 0 || first >= 0 && n.p.ops[first].Call < culprit.Return {
+		return false
+	}
+	alone := []search.Op{culprit}
+	*n.a = n.anomaly(alone, search.Trace{Refused: alone})
+	if failed, ok := n.failedWrite(culprit); ok {
+		n.a.Ops = append(n.a.Ops, failed)
+		slices.SortFunc(n.a.Ops, func(a, b history.Op) int { return a.Invoke.Index - b.Invoke.Index })
+		return n.name("failed-write-read", culprit,
+			"but the write of that, #%d, failed. If it only timed out, record it as :info and not :fail.", failed.Invoke.Index)
+	}
+	if first >= 0 {
+		n.a.Ops = append(n.a.Ops, n.h.Ops[n.p.ops[first].ID])
+		return n.name("future-read", culprit, "and was over before the first write of that, #%d, began.", n.number(n.p.ops[first]))
+	}
+	if n.o.values[v].IsZero() {
+		return n.name("unwritten-value", culprit, "which nobody wrote. The register starts at %s.", n.o.show(0))
+	}
+	return n.name("unwritten-value", culprit, "which nobody wrote.")
+}
+
+// failedWrite returns the last failed operation that would have explained the culprit.
+func (n namer) failedWrite(culprit search.Op) (history.Op, bool) {
+	for _, op := range slices.Backward(n.h.Ops) {
+		if op.Outcome != history.Fail || op.Key != n.p.key || op.Invoke.Index > n.h.Ops[culprit.ID].Complete.Index {
+			continue
 		}
-		for _, key := range keys {
-			ops := byKey[key]
-			type config struct {
-				done  string
-				state any
-			}
-			seen, done := map[config]bool{}, make([]byte, len(ops))
-			var try func(S) bool
-			try = func(s S) bool {
-				c := config{string(done), s}
-				if seen[c] || ctx.Err() != nil {
-					return false
-				}
-				seen[c] = true
-				var first *history.Op
-				var ready []int
-				for i, op := range ops {
-					if first != nil && first.Precedes(op.Op) {
-						break
-					}
-					if done[i] == 0 {
-						ready = append(ready, i)
-						if op.Outcome == history.OK && (first == nil || op.Complete.Index < first.Complete.Index) {
-							first = op.Op
-						}
-					}
-				}
-				slices.SortStableFunc(ready, func(i, j int) int { return int(ops[i].Outcome) - int(ops[j].Outcome) })
-				return first == nil || slices.ContainsFunc(ready, func(i int) bool {
-					next, ok := m.Step(s, ops[i].parsed)
-					done[i] = 1
-					defer func() { done[i] = 0 }()
-					return ok && try(next)
-				})
-			}
-			if try(m.Init) {
-				continue
-			}
-			if ctx.Err() != nil {
-				return check.Stopped(ctx, fmt.Sprintf("searching key %s", key)), nil
-			}
-			a := check.Anomaly{Type: "nonlinearizable", Count: 1, Key: key, Summary: "No order of these operations is legal."}
-			for _, op := range ops {
-				a.Ops = append(a.Ops, *op.Op)
-			}
-			return check.Result{Verdict: check.Invalid, Summary: "not linearizable", Anomalies: []check.Anomaly{a}}, nil
+		if kind, _ := n.o.parse(&op); register.Puts(kind) == register.Sees(culprit.Kind) {
+			return op, true
 		}
-		return check.Result{Verdict: check.Valid, Summary: "linearizable"}, nil
-	})
+	}
+	return history.Op{}, false
+}
+
+// soleWriter returns the one writer of v in the witness, or nil if v is only the initial value. It
+// returns false if v has more origins.
+func (n namer) soleWriter(v search.State) (*search.Op, bool) {
+	i := slices.IndexFunc(n.witness, puts(v))
+	if i < 0 {
+		return nil, v == 0
+	}
+	return &n.witness[i], !slices.ContainsFunc(n.witness[i+1:], puts(v))
+}
+
+func (n namer) lostUpdate(culprit search.Op) bool {
+	v := register.Sees(culprit.Kind)
+	if writer, ok := n.soleWriter(v); !ok || writer != nil && v == 0 || register.Puts(culprit.Kind) == register.None {
+		return false
+	}
+	for _, rival := range n.witness {
+		if rival.ID != culprit.ID && !rival.Optional && register.Sees(rival.Kind) == v && register.Puts(rival.Kind) != register.None {
+			return n.name("lost-update", culprit, "and so did #%d. Both succeeded, but only one can have replaced it.", n.number(rival))
+		}
+	}
+	return false
+}
+
+// stale looks for an operation that shows the value to have been replaced before the culprit began.
+func (n namer) stale(culprit search.Op) bool {
+	v := register.Sees(culprit.Kind)
+	writer, ok := n.soleWriter(v)
+	if !ok {
+		return false
+	}
+	for _, newer := range n.witness {
+		did, value := "written", register.Puts(newer.Kind)
+		if value == register.None {
+			did, value = "read", register.Sees(newer.Kind)
+		}
+		if newer.Optional || newer.Return > culprit.Call || value == v {
+			continue
+		}
+		// The newer value must be known to have come after v.
+		showsV := func(op search.Op) bool {
+			shows := op.ID == writer.ID || v != 0 && register.Sees(op.Kind) == v
+			return shows && !op.Optional && op.Return < newer.Call
+		}
+		if writer == nil || v != 0 && n.descends(newer, v) || slices.ContainsFunc(n.witness, showsV) {
+			return n.name("stale-read", culprit, "but #%d had already %s %s, which is newer.", n.number(newer), did, n.o.show(value))
+		}
+	}
+	return false
+}
+
+// descends reports whether op is a cas of v, or saw what a line of them made from v.
+func (n namer) descends(op search.Op, v search.State) bool {
+	for range n.witness {
+		seen := register.Sees(op.Kind)
+		if seen == v {
+			return true
+		}
+		writer, ok := n.soleWriter(seen)
+		if seen == register.None || seen == 0 || !ok {
+			return false
+		}
+		op = *writer
+	}
+	return false
 }

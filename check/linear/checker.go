@@ -1,0 +1,203 @@
+package linear
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/linear/internal/register"
+	"github.com/faultline/faultline/check/linear/internal/search"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/progress"
+)
+
+type checker struct {
+	Options
+	partition func(*history.Op) history.Value
+	newObject func() object
+	// needsClients is set for a model in which something belongs to a client.
+	needsClients bool
+}
+
+// misuse returns a checker that fails, for a constructor that was called wrongly.
+func misuse(err error) check.Checker {
+	return check.Func(func(context.Context, *history.History) (check.Result, error) {
+		return check.Result{}, fmt.Errorf("linear: %w", err)
+	})
+}
+
+func (c *checker) Check(ctx context.Context, h *history.History) (check.Result, error) {
+	t, err := c.split(ctx, h)
+	if err != nil {
+		return check.Result{}, err
+	}
+	if err := c.admit(h); err != nil {
+		return check.Result{}, err
+	}
+	if result, ok := check.Untested(h); ok {
+		return result, nil
+	}
+	if t == nil {
+		return check.Stopped(ctx, "decoding the operations"), nil
+	}
+
+	var result check.Result
+	if c.Level == Sequential {
+		result = t.checkSequential(ctx)
+	} else if result = t.checkLinearizable(ctx); result.Verdict == check.Invalid && c.ThenSequential {
+		t.addSequential(ctx, &result)
+	}
+	result.Counts = map[string]int{"keys": len(t.parts)}
+	if n := len(t.partsThatAre(check.Invalid)); n > 0 && c.Level == Linearizable {
+		result.Counts["invalid_keys"] = n
+	}
+	return result, nil
+}
+
+func (c *checker) admit(h *history.History) error {
+	if h.NoRealTime && c.Level == Linearizable && len(h.Ops) > 0 {
+		return history.Errorf(h.Ops[0].Complete.Line,
+			"the history has no invocations, so the real-time order that linearizability needs is unknown; it can be checked as sequential")
+	}
+	if !c.needsClients || h.HasClients {
+		return nil
+	}
+	for i := range h.Ops {
+		// An operation that never completed is on no line, and no process took over from it.
+		if op := &h.Ops[i]; op.Outcome == history.Info && op.Complete.Line != 0 {
+			return history.Errorf(op.Complete.Line,
+				"process %d retires here, and the history does not say which process is its client's next; "+
+					"give --concurrency N if the client is the process mod N", op.Process)
+		}
+	}
+	return nil
+}
+
+// A key's budget in the first round is enough for nearly all that are not hard.
+const (
+	firstRoundSteps      = 1 << 20
+	firstRoundStepsPerOp = 1 << 11
+	roundGrowth          = 8
+	unlimited            = 1 << 60
+)
+
+// linearize gives each undecided part one round's budget.
+func (t *task) linearize(ctx context.Context, budget func(*part) int64) {
+	todo := t.partsThatAre(check.Unknown)
+	var next, done atomic.Int64
+	var workers errgroup.Group
+	for range min(runtime.GOMAXPROCS(0), len(todo)) {
+		workers.Go(func() error {
+			for i := next.Add(1) - 1; i < int64(len(todo)) && ctx.Err() == nil; i = next.Add(1) - 1 {
+				p := todo[i]
+				b := search.NewBudget(ctx, budget(p))
+				if len(todo) == 1 {
+					b.Stage = "searching " + p.name()
+				}
+				if _, ok := p.object.(*registerObject); ok {
+					p.found = register.Linearize(p.ops, b)
+				} else {
+					p.found = search.Linearize(p.object, p.ops, b)
+				}
+				if p.found.Verdict != check.Unknown && len(todo) > 1 {
+					progress.Report(ctx, "checking keys", int64(len(t.parts)-len(todo))+done.Add(1), int64(len(t.parts)))
+				}
+			}
+			return nil
+		})
+	}
+	_ = workers.Wait() // no worker fails
+}
+
+func (p *part) firstBudget() int64 { return firstRoundSteps + firstRoundStepsPerOp*int64(len(p.ops)) }
+
+func (t *task) partsThatAre(verdict check.Verdict) []*part {
+	return slices.DeleteFunc(slices.Clone(t.parts), func(p *part) bool { return p.found.Verdict != verdict })
+}
+
+// checkLinearizable works in rounds of growing budgets, so that a hard key cannot use up the time or
+// memory in which another would have been found invalid.
+func (t *task) checkLinearizable(ctx context.Context) check.Result {
+	hard := t.parts
+	for scale := int64(1); ; scale *= roundGrowth {
+		t.linearize(ctx, func(p *part) int64 {
+			if len(hard) == 1 || scale > unlimited/p.firstBudget() {
+				return unlimited
+			}
+			return scale * p.firstBudget()
+		})
+		hard = t.partsThatAre(check.Unknown)
+		switch bad := t.partsThatAre(check.Invalid); {
+		case len(bad) > 0:
+			return t.notLinearizable(ctx, bad, hard)
+		case len(hard) == 0:
+			return check.Result{Verdict: check.Valid, Summary: "linearizable", NotRuledOut: []string{Linearizable.String()}}
+		case ctx.Err() != nil:
+			return t.tooHard(ctx, hard)
+		}
+	}
+}
+
+func (t *task) notLinearizable(ctx context.Context, bad, hard []*part) check.Result {
+	result := check.Result{
+		Verdict:   check.Invalid,
+		Summary:   "not linearizable",
+		Anomalies: t.linearAnomalies(ctx, bad),
+		RuledOut:  []string{Linearizable.String()},
+	}
+	if len(hard) > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("The check ended with %s undecided, since it had found a violation.", names(hard)))
+	}
+	return result
+}
+
+func (t *task) tooHard(ctx context.Context, hard []*part) check.Result {
+	advice := "fewer clients on a key, rotating keys"
+	if _, ok := hard[0].object.(*registerObject); ok {
+		advice += ", unique writes"
+	}
+	result := check.Stopped(ctx, fmt.Sprintf("searching %s", names(hard)))
+	result.Summary += fmt.Sprintf(". It has %s; try %s, or a higher limit", hard[0].difficulty(), advice)
+	if n := len(t.parts) - len(hard); n > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("Of %d keys, %d proved linearizable.", len(t.parts), n))
+	}
+	return result
+}
+
+func (p *part) name() string {
+	if p.key.IsZero() {
+		return "the history"
+	}
+	return fmt.Sprintf("key %.60s", p.key)
+}
+
+func names(parts []*part) string {
+	if len(parts) == 1 {
+		return parts[0].name()
+	}
+	return fmt.Sprintf("%s (and %d more)", parts[0].name(), len(parts)-1)
+}
+
+// difficulty gives the figures that make a search hard.
+func (p *part) difficulty() string {
+	var calls, returns []int64
+	for _, op := range p.ops {
+		if !op.Optional {
+			calls, returns = append(calls, op.Call), append(returns, op.Return)
+		}
+	}
+	slices.Sort(returns)
+	widest, over := 0, 0
+	for i, call := range calls {
+		for returns[over] < call {
+			over++
+		}
+		widest = max(widest, i+1-over)
+	}
+	return fmt.Sprintf("%d operations, up to %d at once and %d of unknown outcome", len(p.ops), widest, len(p.ops)-len(calls))
+}

@@ -1,0 +1,117 @@
+package search
+
+import (
+	"slices"
+
+	"github.com/faultline/faultline/check"
+)
+
+// A Reducer shrinks a proof to a witness.
+//
+// Each of its edits turns a history that has a legal order into another that has one, and it keeps
+// an edit only if the result has none. So the witness proves the whole history invalid. Deleting
+// operations freely would not: any history is invalid without the write that a read saw.
+type Reducer struct {
+	// Decide searches for an order.
+	Decide func(ops []Op, budget *Budget) Finding
+	// Keep adds to keep until dropping all other operations is such an edit.
+	Keep func(ops []Op, keep []bool, budget *Budget)
+	// Weaken, if set, returns a kind that has the same effect, and is legal in more states.
+	Weaken func(Kind) Kind
+	Budget *Budget
+}
+
+// IsInvalid reports whether ops are shown, at a modest cost, to have no order.
+func (r *Reducer) IsInvalid(ops []Op) bool {
+	r.Budget.Spend(200 + 20*len(ops))
+	found := r.Budget.Try(r.Budget.left/8, func(b *Budget) Finding { return r.Decide(ops, b) })
+	return found.Verdict == check.Invalid
+}
+
+// Recent returns a short tail of a proof against linearizability that is still a proof.
+func (r *Reducer) Recent(m Machine, proof []Op) []Op {
+	tried := 0
+	for n := 1; n < len(proof) && r.Budget.Spend(len(proof)/8); n += 1 + n/4 {
+		tail, ok := since(m, proof, len(proof)-n)
+		if !ok {
+			break
+		}
+		if len(tail) != tried && r.IsInvalid(tail) {
+			return tail
+		}
+		tried = len(tail)
+	}
+	return proof
+}
+
+// Complete returns part, with the operations of whole that Keep says it depends on.
+func (r *Reducer) Complete(part, whole []Op) []Op {
+	whole = slices.Clone(whole)
+	keep := make([]bool, len(whole))
+	for i := range whole {
+		if len(part) > 0 && part[0].ID == whole[i].ID {
+			whole[i].Kind, keep[i], part = part[0].Kind, true, part[1:]
+		} else if r.Weaken != nil {
+			whole[i].Kind = r.Weaken(whole[i].Kind)
+		}
+	}
+	return r.Select(whole, keep)
+}
+
+// Select returns the operations that keep marks, with those that they depend on.
+func (r *Reducer) Select(ops []Op, keep []bool) []Op {
+	r.Budget.Spend(100 + 10*len(ops))
+	r.Keep(ops, keep, r.Budget)
+	var kept []Op
+	for i, op := range ops {
+		if keep[i] {
+			kept = append(kept, op)
+		}
+	}
+	return kept
+}
+
+// Shrink edits ever shorter runs of a proof, until no edit is left or the budget runs out.
+func (r *Reducer) Shrink(proof []Op) []Op {
+	for size := len(proof); ; {
+		size = (min(size, len(proof)) + 1) / 2
+		changed := false
+		// Late operations go first, since they are what makes early ones needed.
+		for end := len(proof); end > 0; end -= size {
+			if !r.Budget.Spend(1) {
+				return proof
+			}
+			start := max(0, end-size)
+			for _, edit := range []func([]Op, int, int) []Op{r.drop, r.weaken} {
+				if edited := edit(proof, start, end); !slices.Equal(edited, proof) && r.IsInvalid(edited) {
+					proof, changed = edited, true
+					break
+				}
+			}
+		}
+		if size <= 1 && !changed {
+			return proof
+		}
+	}
+}
+
+// drop removes as much of ops[start:end] as Keep allows.
+func (r *Reducer) drop(ops []Op, start, end int) []Op {
+	keep := make([]bool, len(ops))
+	for i := range keep {
+		keep[i] = i < start || i >= end
+	}
+	return r.Select(ops, keep)
+}
+
+// weaken weakens ops[start:end].
+func (r *Reducer) weaken(ops []Op, start, end int) []Op {
+	if r.Weaken == nil {
+		return ops
+	}
+	weak := slices.Clone(ops)
+	for i := start; i < end; i++ {
+		weak[i].Kind = r.Weaken(weak[i].Kind)
+	}
+	return weak
+}

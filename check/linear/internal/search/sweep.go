@@ -1,0 +1,296 @@
+package search
+
+// A sweep moves through a history, carrying the configs that are legal so far. It puts off every
+// choice: an operation takes effect only when it is about to return, or on the way to one that is.
+type sweep struct {
+	*window
+	m      Machine
+	budget *Budget
+
+	// width is how many configs are carried on. Once one has been left behind, lossy is set, and
+	// running out of configs proves nothing.
+	width int
+	lossy bool
+	// reusable lets an unknown operation take effect any number of times. The search then has far
+	// fewer configs, and can still prove that there is no order.
+	reusable bool
+	// tracing keeps each config's order, and nested marks a sweep that another has started.
+	tracing, nested bool
+
+	// returned counts the operations that have been settled.
+	returned int
+	// current is the configs between returns. While one is settled, waiting has those in which it
+	// has yet to take effect, and settled the others.
+	current, waiting, settled frontier
+	// full is set when waiting takes no more.
+	full bool
+
+	// tick and expansions date the entries of caches.
+	tick, expansions int
+
+	legal  [legalCacheSize]legalReads
+	marks  mask
+	states []State
+	probe  []State
+	order  []uint64
+}
+
+// legalReads remembers which open reads a state satisfies.
+type legalReads struct {
+	state State
+	when  int
+	slots mask
+}
+
+const legalCacheSize = 32
+
+func newSweep(m Machine, ops []Op, budget *Budget) *sweep {
+	w := newWindow(m, ops)
+	s := &sweep{window: w, m: m, budget: budget, marks: make(mask, 2*w.words)}
+	s.current.window, s.waiting.window, s.settled.window = w, w, w
+	slots := make(mask, legalCacheSize*w.words)
+	for i := range s.legal {
+		s.legal[i].slots = slots[i*w.words : (i+1)*w.words]
+	}
+	s.current.reset()
+	s.current.add(config{}, s.marks)
+	return s
+}
+
+// begin takes the calls that come before the next return.
+func (s *sweep) begin() {
+	for s.canCall() {
+		e, ok := s.call()
+		if !ok || s.ops[e.op].Optional {
+			continue
+		}
+		for i := range s.current.configs {
+			c := &s.current.configs[i]
+			if e.traits&ReadOnly != 0 && s.allows(c.state, e.kind) {
+				s.note(c, e.op, false)
+			} else {
+				s.current.marksOf(i).set(e.slot)
+			}
+		}
+		s.budget.Spend(len(s.current.configs) + len(s.open)/8)
+	}
+}
+
+func (s *sweep) allows(state State, k Kind) bool {
+	s.probe = s.m.Step(state, k, s.probe[:0])
+	return len(s.probe) > 0
+}
+
+// settle takes the next return. If no config survives it, or the budget runs out, settle returns
+// false and leaves current as it was.
+func (s *sweep) settle() bool {
+	due := &s.open[0]
+	s.now = due.deadline
+	if s.isOver(due) {
+		for i := range s.current.configs {
+			s.current.marksOf(i)[s.words:].clear(due.slot)
+		}
+		s.retire()
+		s.returned++
+		return true
+	}
+
+	s.tick++
+	s.waiting.reset()
+	s.settled.reset()
+	s.full = false
+	for i, c := range s.current.configs {
+		copy(s.marks, s.current.marksOf(i))
+		owed, spent := s.marks.has(due.slot), s.marks[s.words:].has(due.slot)
+		if owed || !spent && due.traits&ReadOnly == 0 {
+			s.waiting.add(c, s.marks)
+		}
+		if !owed {
+			if !spent && due.traits&Total != 0 && !s.ops[due.op].Optional {
+				s.note(&c, due.op, true)
+			}
+			s.finish(c)
+		}
+		if !s.charge() {
+			return false
+		}
+	}
+	// Unknown operations come last, since they are scarce and the others must be placed anyway.
+	for known, unknown := 0, 0; ; {
+		switch {
+		case known < len(s.waiting.configs):
+			s.expand(known)
+			known++
+		case unknown < known && len(s.pool) > 0 && !s.full && s.settled.size < s.width:
+			s.expandUnknown(unknown)
+			unknown++
+		default:
+			s.lossy = s.lossy || s.full || unknown < known && len(s.pool) > 0
+			return s.carryOn()
+		}
+		if !s.charge() {
+			return false
+		}
+	}
+}
+
+// isOver reports whether every config has already applied the operation.
+func (s *sweep) isOver(e *entry) bool {
+	for i := range s.current.configs {
+		marks := s.current.marksOf(i)
+		if marks.has(e.slot) || e.traits&ReadOnly == 0 && !marks[s.words:].has(e.slot) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *sweep) charge() bool {
+	steps := 1 + s.waiting.steps + s.settled.steps
+	s.waiting.steps, s.settled.steps = 0, 0
+	return s.budget.Spend(steps * s.words)
+}
+
+// carryOn makes the best of the settled configs current.
+func (s *sweep) carryOn() bool {
+	if s.settled.size == 0 {
+		return false
+	}
+	s.retire()
+	s.returned++
+	s.order = s.settled.rank(s.order[:0])
+	if len(s.order) > s.width {
+		s.order, s.lossy = s.order[:s.width], true
+	}
+	s.current.configs, s.current.marks = s.current.configs[:0], s.current.marks[:0]
+	for _, i := range s.order {
+		s.current.configs = append(s.current.configs, s.settled.configs[i])
+		s.current.marks = append(s.current.marks, s.settled.marksOf(int(i))...)
+	}
+	return true
+}
+
+// expand tries each open operation after a waiting config.
+func (s *sweep) expand(i int) {
+	c := s.waiting.configs[i]
+	if c.beaten {
+		return
+	}
+	s.expansions++
+	marks := s.waiting.marksOf(i)
+	spent := marks[s.words:]
+	for j := range s.open {
+		if j > 0 && s.full {
+			return
+		}
+		s.waiting.steps++
+		e := &s.open[j]
+		// An overwrite would only undo an idle step.
+		if e.traits&ReadOnly != 0 || spent.has(e.slot) || c.idle && e.traits&Overwrites != 0 {
+			continue
+		}
+		// Of interchangeable operations, the one that returns soonest goes first. That does not
+		// hold if it is no longer owed, and applying it would leave the other owing.
+		class := &s.classes[e.class]
+		if class.tried == s.expansions {
+			continue
+		}
+		if marks.has(e.slot) || e.traits&Overwrites != 0 {
+			class.tried = s.expansions
+		}
+		s.states = s.m.Step(c.state, e.kind, s.states[:0])
+		for _, state := range s.states {
+			copy(s.marks, marks)
+			s.marks.clear(e.slot)
+			s.marks[s.words:].set(e.slot)
+			s.apply(c, e.op, e.traits, state)
+		}
+	}
+}
+
+// expandUnknown tries each class of unknown operations after a waiting config.
+func (s *sweep) expandUnknown(i int) {
+	c := s.waiting.configs[i]
+	if c.beaten {
+		return
+	}
+	for _, n := range s.pool {
+		class := &s.classes[n]
+		if s.waiting.steps++; s.full || c.idle && class.traits&Overwrites != 0 {
+			continue
+		}
+		s.states = s.m.Step(c.state, class.kind, s.states[:0])
+		if len(s.states) == 0 || len(s.states) == 1 && s.states[0] == Dead {
+			continue
+		}
+		op, ok := s.unused(c.used, n)
+		if !ok {
+			continue
+		}
+		after := c
+		if !s.reusable {
+			after.used = s.use(c.used, n)
+			s.waiting.steps += len(after.used.counts)
+		}
+		for _, state := range s.states {
+			copy(s.marks, s.waiting.marksOf(i))
+			s.apply(after, op, class.traits, state)
+		}
+	}
+}
+
+// apply files the config that follows c when op leads to state. Its marks are in s.marks.
+func (s *sweep) apply(c config, op int32, traits Traits, state State) {
+	due := &s.open[0]
+	if state == Dead && op != due.op {
+		return
+	}
+	c.state = state
+	s.note(&c, op, false)
+	// An overwrite hides whatever came just before it. So each open Total operation may be said
+	// to have happened there, and is owed no longer, but is still free to happen later instead.
+	if traits&Overwrites != 0 {
+		s.marks.remove(s.total)
+	}
+	// A read loses nothing by being taken as soon as it is legal.
+	reads := s.legalReads(state)
+	if s.tracing {
+		s.noteReads(&c, reads)
+	}
+	satisfied := s.marks.remove(reads)
+	if op == due.op || due.traits&ReadOnly != 0 && !s.marks.has(due.slot) {
+		s.finish(c)
+		return
+	}
+	c.idle = !satisfied && (traits&Total != 0 || s.ops[op].Optional)
+	s.waiting.steps += 4
+	if s.waiting.add(c, s.marks) && len(s.waiting.configs) > waitingPerWidth*s.width {
+		s.full = true
+	}
+}
+
+// waitingPerWidth limits the configs that are explored for each one that is carried on.
+var waitingPerWidth = 6
+
+// finish files a config, with its marks in s.marks, that is done with the operation now due.
+func (s *sweep) finish(c config) {
+	c.idle = false
+	s.marks[s.words:].clear(s.open[0].slot)
+	s.settled.steps += 4
+	s.settled.add(c, s.marks)
+}
+
+func (s *sweep) legalReads(state State) mask {
+	cached := &s.legal[uint32(state)%legalCacheSize]
+	if cached.state != state || cached.when != s.tick {
+		cached.state, cached.when = state, s.tick
+		clear(cached.slots)
+		for i := range s.open {
+			if e := &s.open[i]; e.traits&ReadOnly != 0 && s.allows(state, e.kind) {
+				cached.slots.set(e.slot)
+			}
+		}
+		s.waiting.steps += len(s.open) / 2
+	}
+	return cached.slots
+}

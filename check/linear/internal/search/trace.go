@@ -1,0 +1,101 @@
+package search
+
+import (
+	"slices"
+
+	"github.com/faultline/faultline/check"
+)
+
+// A Trace shows how far a legal order gets.
+type Trace struct {
+	Order []Step
+	// Refused is the required operations whose turn it is, none of which is legal.
+	Refused []Op
+}
+
+// A trail is a config's order, the last step first.
+type trail struct {
+	before *trail
+	op     int32
+	state  State
+	// hidden means that the step belongs just before the latest overwrite.
+	hidden bool
+	length int
+}
+
+func (t *trail) len() int {
+	if t == nil {
+		return 0
+	}
+	return t.length
+}
+
+func (s *sweep) note(c *config, op int32, hidden bool) {
+	if s.tracing {
+		c.trail = &trail{c.trail, op, c.state, hidden, c.trail.len() + 1}
+	}
+}
+
+func (s *sweep) noteReads(c *config, legal mask) {
+	for _, e := range s.open {
+		if legal.has(e.slot) && s.marks.has(e.slot) {
+			s.note(c, e.op, false)
+		}
+	}
+}
+
+// TraceLinear traces a history that is not linearizable. If the budget runs out, the trace is empty.
+func TraceLinear(m Machine, ops []Op, budget *Budget) Trace {
+	s := newSweep(m, ops, budget)
+	if s.tracing = true; s.run().Verdict != check.Invalid {
+		return Trace{}
+	}
+	best := slices.MaxFunc(slices.Concat(s.current.configs, s.waiting.configs), func(a, b config) int {
+		return a.trail.len() - b.trail.len()
+	})
+	var steps []*trail
+	placed := map[int32]bool{}
+	for t := best.trail; t != nil; t = t.before {
+		steps, placed[t.op] = append(steps, t), true
+	}
+
+	var trace Trace
+	overwrite := 0
+	for _, t := range slices.Backward(steps) {
+		step := Step{ops[t.op], t.state}
+		if t.hidden {
+			step.State = m.Step(StateAfter(trace.Order[:overwrite]), step.Op.Kind, nil)[0]
+			trace.Order = slices.Insert(trace.Order, overwrite, step)
+			overwrite++
+			continue
+		}
+		if m.Traits(step.Op.Kind)&Overwrites != 0 {
+			overwrite = len(trace.Order)
+		}
+		trace.Order = append(trace.Order, step)
+	}
+
+	// The sweep puts off what it can, so some open operations may still be legal.
+	for _, e := range s.open {
+		if !placed[e.op] && !ops[e.op].Optional {
+			trace.Refused = append(trace.Refused, ops[e.op])
+		}
+	}
+	for i := 0; i < len(trace.Refused); i++ {
+		op := trace.Refused[i]
+		if next := m.Step(StateAfter(trace.Order), op.Kind, nil); len(next) > 0 {
+			trace.Order = append(trace.Order, Step{op, next[0]})
+			trace.Refused = slices.Delete(trace.Refused, i, i+1)
+			i = -1
+		}
+	}
+	return trace
+}
+
+// StateAfter returns the state that an order of one object's operations leaves.
+func StateAfter(order []Step) State {
+	if len(order) == 0 {
+		return 0
+	}
+	return order[len(order)-1].State
+}

@@ -1,0 +1,178 @@
+package linear
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/linear/internal/search"
+	"github.com/faultline/faultline/history"
+)
+
+// A lockOp is an acquire or a release, of a lock or a permit.
+type lockOp struct {
+	acquire bool
+	client  int
+	// token is 0 where it is not known.
+	token int64
+}
+
+func parseLockOp(op *history.Op, model string) (lockOp, error) {
+	f, err := function(op, model, "acquire", "release")
+	return lockOp{acquire: f == "acquire", client: op.Client}, err
+}
+
+// Mutex checks locks with acquire and release, which start free and which anyone may release.
+func Mutex(opts Options) check.Checker {
+	describe := func(held bool) string {
+		if held {
+			return "held"
+		}
+		return "free"
+	}
+	model := &Model[bool, bool]{
+		Parse: func(op *history.Op) (acquire bool, err error) {
+			parsed, err := parseLockOp(op, "mutex")
+			return parsed.acquire, err
+		},
+		Step:     func(held, acquire bool) (bool, bool) { return acquire, held != acquire },
+		Describe: describe,
+		Explain:  func(held, _ bool) string { return "the lock is already " + describe(held) },
+	}
+	return &checker{Options: opts, partition: byKey, newObject: func() object { return mutexObject{newModelObject(model)} }}
+}
+
+type mutexObject struct{ *modelObject[bool, bool] }
+
+// Anchor allows a history to be cut at any acquire, since the lock was free just then.
+func (o mutexObject) Anchor(k search.Kind) (search.Kind, bool) { return k, o.ops[k] }
+
+// LockRules say what kind of lock [Lock] checks.
+type LockRules struct {
+	// Limit is how many times the owner may hold the lock at once. Zero means once.
+	Limit int
+	// Fenced means that an acquire's Output is a fencing token. Each owner's token must be above
+	// all before it, and stay the same while it holds the lock. A token of 0 matches any.
+	Fenced bool
+}
+
+type lockState struct {
+	owner, holds int
+	// token is the owner's, or 0 until that is known.
+	token, highest int64
+}
+
+// Lock checks locks with acquire and release, which start free and which only their owner may
+// release. The owner is an operation's Client, which outlasts a process. So a history that has an
+// Info completion, and does not name its clients, is refused.
+func Lock(rules LockRules, opts Options) check.Checker {
+	if rules.Limit < 0 {
+		return misuse(fmt.Errorf("a lock's limit cannot be %d", rules.Limit))
+	}
+	rules.Limit = max(rules.Limit, 1)
+	return ownerChecker(opts, &Model[lockState, lockOp]{
+		Parse: rules.parse, Step: rules.step, Describe: lockState.String, Explain: rules.explain,
+	})
+}
+
+func (r LockRules) parse(op *history.Op) (lockOp, error) {
+	parsed, err := parseLockOp(op, "lock")
+	if err != nil || !r.Fenced || !parsed.acquire || op.Outcome != history.OK {
+		return parsed, err
+	}
+	var ok bool
+	if parsed.token, ok = op.Output.Int(); !ok || parsed.token < 0 {
+		err = history.Errorf(op.Complete.Line, "a fencing token must be an integer, 0 or more, not %.60s", op.Output)
+	}
+	return parsed, err
+}
+
+func (r LockRules) step(s lockState, op lockOp) (lockState, bool) {
+	switch {
+	case s.holds > 0 && s.owner != op.client:
+		return s, false
+	case !op.acquire && s.holds == 1:
+		return lockState{highest: s.highest}, true
+	case !op.acquire:
+		s.holds--
+		return s, s.holds > 0
+	}
+	legal := s.holds < r.Limit
+	s.owner, s.holds = op.client, s.holds+1
+	if op.token == 0 || op.token == s.token {
+		return s, legal
+	}
+	legal = legal && s.token == 0 && op.token > s.highest
+	s.token, s.highest = op.token, op.token
+	return s, legal
+}
+
+func (r LockRules) explain(s lockState, op lockOp) string {
+	switch {
+	case s.holds > 0 && s.owner != op.client:
+		return fmt.Sprintf("client %d holds the lock", s.owner)
+	case !op.acquire:
+		return "the lock is already free"
+	case s.holds == r.Limit:
+		return fmt.Sprintf("client %d already holds the lock, and the limit is %d", s.owner, r.Limit)
+	case s.token != 0:
+		return fmt.Sprintf("its token is %d, but client %d holds the lock with token %d", op.token, s.owner, s.token)
+	}
+	return fmt.Sprintf("its token, %d, is not above the highest so far, %d", op.token, s.highest)
+}
+
+func (s lockState) String() string {
+	text := "free"
+	if s.holds > 0 {
+		text = fmt.Sprintf("held by client %d", s.owner)
+	}
+	if s.holds > 1 {
+		text += fmt.Sprintf(" %d times", s.holds)
+	}
+	if s.token != 0 {
+		text += fmt.Sprintf(", token %d", s.token)
+	} else if s.highest != 0 {
+		text += fmt.Sprintf(", highest token %d", s.highest)
+	}
+	return text
+}
+
+// Semaphore checks semaphores with acquire and release of one permit, which start with all their
+// permits free. A client may release only what it holds. Clients are as for [Lock].
+func Semaphore(permits int, opts Options) check.Checker {
+	if permits < 1 {
+		return misuse(fmt.Errorf("a semaphore cannot have %d permits", permits))
+	}
+	// The state is the client of each permit that is held, in order.
+	return ownerChecker(opts, &Model[[]int, lockOp]{
+		Parse: func(op *history.Op) (lockOp, error) { return parseLockOp(op, "semaphore") },
+		Step: func(holders []int, op lockOp) ([]int, bool) {
+			switch i, holds := slices.BinarySearch(holders, op.client); {
+			case op.acquire && len(holders) < permits:
+				return slices.Concat(holders[:i], []int{op.client}, holders[i:]), true
+			case !op.acquire && holds:
+				return slices.Concat(holders[:i], holders[i+1:]), true
+			}
+			return nil, false
+		},
+		Equal: slices.Equal[[]int],
+		Hash: func(holders []int) (hash uint64) {
+			for _, client := range holders {
+				hash = hash*1000003 + uint64(client) + 1
+			}
+			return hash
+		},
+		Describe: func(holders []int) string {
+			if len(holders) == 0 {
+				return "free"
+			}
+			return fmt.Sprintf("held by clients %v", holders)
+		},
+		Explain: func(holders []int, op lockOp) string {
+			if op.acquire {
+				return fmt.Sprintf("no permit is free: clients %v hold all %d", holders, permits)
+			}
+			return fmt.Sprintf("client %d holds no permit", op.client)
+		},
+	})
+}

@@ -1,0 +1,112 @@
+package linear
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/faultline/faultline/check/linear/internal/search"
+	"github.com/faultline/faultline/history"
+)
+
+// An object is the model of one key.
+type object interface {
+	search.Machine
+	// parse is called on each of the key's operations, before any other method but Traits.
+	parse(op *history.Op) (search.Kind, error)
+	// keep is a [search.Reducer]'s Keep, for orders that keep real time or only each process's order.
+	keep(ops []search.Op, keep []bool, realTime bool, budget *search.Budget)
+	// describe shows the state after an order, and explain says why k cannot come next.
+	describe(order []search.Step) string
+	explain(order []search.Step, k search.Kind) string
+}
+
+// A part is what a history did to one key.
+type part struct {
+	key    history.Value
+	object object
+	// ops leaves out the operations that can have had no effect and saw nothing.
+	ops []search.Op
+	// found is what is known of the part's linearizability.
+	found search.Finding
+}
+
+// A task is a history as the searches see it.
+type task struct {
+	h     *history.History
+	parts []*part
+}
+
+// split parses a history into parts. If ctx ends, it returns no task and no error.
+func (c *checker) split(ctx context.Context, h *history.History) (*task, error) {
+	t := &task{h: h}
+	numbers := map[history.Value]int32{}
+	keys, sizes := make([]int32, len(h.Ops)), []int(nil)
+	var n int32
+	for i := range h.Ops {
+		var key history.Value
+		if c.partition != nil {
+			key = c.partition(&h.Ops[i])
+		}
+		if i == 0 || key != t.parts[n].key {
+			var ok bool
+			if n, ok = numbers[key]; !ok {
+				n = int32(len(t.parts))
+				numbers[key] = n
+				t.parts, sizes = append(t.parts, &part{key: key, object: c.newObject()}), append(sizes, 0)
+			}
+		}
+		if keys[i] = n; h.Ops[i].Outcome != history.Fail {
+			sizes[n]++
+		}
+	}
+	for n, p := range t.parts {
+		p.ops = make([]search.Op, 0, sizes[n])
+	}
+
+	for i := range h.Ops {
+		if i%4096 == 4095 && ctx.Err() != nil {
+			return nil, nil
+		}
+		op, p := &h.Ops[i], t.parts[keys[i]]
+		kind, err := p.object.parse(op)
+		if err != nil {
+			return nil, refusal(op, err)
+		}
+		// Doubling parts the call from the return where a history has only one event for both.
+		parsed := search.Op{Call: 2 * int64(op.Invoke.Index), Return: 2*int64(op.Complete.Index) + 1, Kind: kind, ID: int32(i), Key: keys[i]}
+		if op.Outcome == history.Info {
+			parsed.Return, parsed.Optional = search.Never, true
+		}
+		if op.Outcome == history.OK || parsed.Optional && p.object.Traits(kind)&search.ReadOnly == 0 {
+			p.ops = append(p.ops, parsed)
+		}
+	}
+	return t, nil
+}
+
+// refusal gives a model's error a line, unless it has one.
+func refusal(op *history.Op, err error) error {
+	if _, ok := errors.AsType[*history.Error](err); ok {
+		return err
+	}
+	return history.Errorf(op.Invoke.Line, "%v", err)
+}
+
+func byKey(op *history.Op) history.Value { return op.Key }
+
+// function returns which of a model's functions op calls.
+func function(op *history.Op, model string, names ...string) (string, error) {
+	if slices.Contains(names, op.F) {
+		return op.F, nil
+	}
+	for _, name := range names {
+		if strings.EqualFold(name, op.F) {
+			return name, nil
+		}
+	}
+	last := len(names) - 1
+	return "", history.Errorf(op.Invoke.Line, "the %s model knows %s and %s, but not %.30q",
+		model, strings.Join(names[:last], ", "), names[last], op.F)
+}

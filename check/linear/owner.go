@@ -1,0 +1,80 @@
+package linear
+
+import (
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/linear/internal/search"
+	"github.com/faultline/faultline/history"
+)
+
+func ownerChecker[S any](opts Options, model *Model[S, lockOp]) check.Checker {
+	return &checker{Options: opts, partition: byKey, needsClients: true, newObject: func() object {
+		return &ownerObject[S]{newModelObject(model), map[int]int{}, map[int]bool{}}
+	}}
+}
+
+// An ownerObject is a lock or a semaphore. In both, a client that holds less never hinders another.
+type ownerObject[S any] struct {
+	*modelObject[S, lockOp]
+	// process is each client's latest process, and moved marks the clients that have had several.
+	process map[int]int
+	moved   map[int]bool
+}
+
+func (o *ownerObject[S]) parse(op *history.Op) (search.Kind, error) {
+	if last, ok := o.process[op.Client]; ok && last != op.Process {
+		o.moved[op.Client] = true
+	}
+	o.process[op.Client] = op.Process
+	return o.modelObject.parse(op)
+}
+
+// keep drops three things, each of which only makes a client hold less:
+//
+//   - an acquire together with its release, if nothing else that the client certainly did is left
+//     between them;
+//   - an optional acquire, if the client has no required release left that could need it;
+//   - an optional release, if the client has no acquire left.
+func (o *ownerObject[S]) keep(ops []search.Op, keep []bool, realTime bool, _ *search.Budget) {
+	required := map[int][]int{}
+	for i, op := range ops {
+		if client := o.ops[op.Kind].client; !op.Optional {
+			required[client] = append(required[client], i)
+		}
+	}
+	lastRelease := map[int]int64{}
+	for client, places := range required {
+		// Pairs mean something only where the client's operations are in one known order.
+		ordered := realTime || !o.moved[client]
+		for j := 1; j < len(places); j++ {
+			ordered = ordered && ops[places[j-1]].Return < ops[places[j]].Call
+		}
+		var left []int
+		for _, i := range places {
+			last := len(left) - 1
+			if ordered && last >= 0 && !keep[i] && !keep[left[last]] && !o.ops[ops[i].Kind].acquire && o.ops[ops[left[last]].Kind].acquire {
+				left = left[:last]
+			} else {
+				left = append(left, i)
+			}
+		}
+		for _, i := range left {
+			if keep[i] = true; !o.ops[ops[i].Kind].acquire {
+				lastRelease[client] = max(lastRelease[client], ops[i].Return)
+			}
+		}
+	}
+
+	acquires := map[int]bool{}
+	for i, op := range ops {
+		if parsed := o.ops[op.Kind]; parsed.acquire {
+			last, releases := lastRelease[parsed.client]
+			keep[i] = keep[i] || op.Optional && releases && (!realTime || op.Call < last)
+			acquires[parsed.client] = acquires[parsed.client] || keep[i]
+		}
+	}
+	for i, op := range ops {
+		if parsed := o.ops[op.Kind]; !parsed.acquire && op.Optional && acquires[parsed.client] {
+			keep[i] = true
+		}
+	}
+}

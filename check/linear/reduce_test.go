@@ -1,0 +1,128 @@
+package linear
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/linear/internal/register"
+	"github.com/faultline/faultline/check/linear/internal/search"
+	"github.com/faultline/faultline/history"
+)
+
+func mustSplit(tb testing.TB, s *spec, h *history.History) *task {
+	task, err := s.checker(Options{}).(*checker).split(tb.Context(), h)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return task
+}
+
+// hasOrder is brute force for edited operations, which a spec cannot express.
+func (t *task) hasOrder(left []search.Op, states map[int32]search.State, realTime bool) bool {
+	done := true
+	for i, op := range left {
+		done = done && op.Optional
+		precedes := func(other search.Op) bool {
+			return other.Return < op.Call && (realTime || t.h.Ops[other.ID].Process == t.h.Ops[op.ID].Process)
+		}
+		if slices.ContainsFunc(left, func(other search.Op) bool { return precedes(other) && !other.Optional }) {
+			continue
+		}
+		for _, state := range t.parts[op.Key].object.Step(states[op.Key], op.Kind, nil) {
+			next := maps.Clone(states)
+			if next[op.Key] = state; t.hasOrder(slices.DeleteFunc(slices.Concat(left[:i], left[i+1:]), precedes), next, realTime) {
+				return true
+			}
+		}
+	}
+	return done
+}
+
+// The reducer is run on valid histories, and told at random that its edits are still invalid, so
+// that it piles one edit on another. Everything that it proposes must have an order.
+func TestReductionNeverMakesAValidHistoryInvalid(t *testing.T) {
+	for _, s := range specs {
+		t.Run(s.name, func(t *testing.T) {
+			t.Parallel()
+			edits := 0
+			for seed := range 200 * *scale {
+				rng := rand.New(rand.NewPCG(uint64(seed), 0))
+				realTime := seed%2 == 0
+				sim := simulation{ops: 16, clients: 1 + rng.IntN(4), unknown: pick(rng, 0, 0.3)}
+				if !realTime {
+					sim.ops, sim.keys, sim.lag = 10, 2, 3
+				}
+				task := mustSplit(t, s, sim.run(t, s, rng))
+				budget, ops := search.NewBudget(t.Context(), unlimited), task.allOps()
+				r := task.sequentialReducer(budget)
+				if realTime {
+					r = task.parts[0].linearReducer(budget)
+				}
+				r.Decide = func(edited []search.Op, _ *search.Budget) search.Finding {
+					if edits++; !task.hasOrder(edited, map[int32]search.State{}, realTime) {
+						t.Fatalf("seed %d: no order for %+v, edited from\n%s", seed, edited, dump(task.h.Ops))
+					}
+					return search.Finding{Verdict: pick(rng, check.Valid, check.Valid, check.Invalid)}
+				}
+				if r.Shrink(ops); realTime {
+					r.IsInvalid(r.Complete(r.Shrink(r.Recent(task.parts[0].object, ops)), ops))
+				}
+			}
+			if edits < 200 {
+				t.Errorf("only %d edits were tried", edits)
+			}
+		})
+	}
+}
+
+// On histories too long for brute force, the two sequential searches check each other.
+func TestSequentialSearchesAgree(t *testing.T) {
+	counts := map[check.Verdict]int{}
+	for seed := range 3000 * *scale {
+		rng := rand.New(rand.NewPCG(uint64(seed), 0))
+		s := pick(rng, uniqueWrites, uniqueCAS)
+		h := simulation{ops: 10 + rng.IntN(30), clients: 2 + rng.IntN(4), keys: 1 + rng.IntN(4), unknown: 0.03, lag: 10}.run(t, s, rng)
+		if rng.IntN(2) == 0 {
+			misread(h, rng)
+		}
+		task := mustSplit(t, s, h)
+		ops := task.allOps()
+		if rng.IntN(2) == 0 {
+			ops = task.shuffled(ops, rng)
+		}
+		got := register.Sequence(task.system(), ops, search.NewBudget(t.Context(), unlimited)).Verdict
+		want := search.Sequence(task.system(), ops, search.NewBudget(t.Context(), unlimited)).Verdict
+		if counts[got]++; got != want {
+			t.Fatalf("seed %d: got %s, want %s, for\n%s", seed, got, want, dump(h.Ops))
+		}
+	}
+	if counts[check.Valid] < 300 || counts[check.Invalid] < 300 {
+		t.Errorf("the histories are too one-sided to show much: %v", counts)
+	}
+}
+
+// misread makes a few reads return the value of some write to their key.
+func misread(h *history.History, rng *rand.Rand) {
+	for range 2 * len(h.Ops) {
+		if read, write := &h.Ops[rng.IntN(len(h.Ops))], pick(rng, h.Ops...); read.F == "read" && write.F == "write" && read.Key == write.Key && rng.IntN(2) == 0 {
+			read.Output = write.Input
+		}
+	}
+}
+
+// shuffled interleaves the processes anew, so that real time is no guide to the order.
+func (t *task) shuffled(ops []search.Op, rng *rand.Rand) (mixed []search.Op) {
+	for ops = slices.Clone(ops); len(ops) > 0; {
+		process := t.h.Ops[pick(rng, ops...).ID].Process
+		i := slices.IndexFunc(ops, func(op search.Op) bool { return t.h.Ops[op.ID].Process == process })
+		op := ops[i]
+		if op.Call = 2 * int64(len(mixed)); !op.Optional {
+			op.Return = op.Call + 1
+		}
+		mixed, ops = append(mixed, op), slices.Delete(ops, i, i+1)
+	}
+	return mixed
+}

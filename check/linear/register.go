@@ -1,0 +1,105 @@
+package linear
+
+import (
+	"fmt"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/linear/internal/register"
+	"github.com/faultline/faultline/check/linear/internal/search"
+	"github.com/faultline/faultline/history"
+)
+
+// Register checks registers that start at initial. A write's Input is the value to store, and a
+// read's Output is the value that it saw. A read of nil is an observation like any other.
+//
+// A key on which no value is written twice is decided without search, at any concurrency.
+func Register(initial history.Value, opts Options) check.Checker {
+	return registerChecker(initial, opts, "register", "read", "write")
+}
+
+// CASRegister is like [Register], and also has cas, whose Input is [expected new]. A cas that found
+// another value is a failed operation.
+func CASRegister(initial history.Value, opts Options) check.Checker {
+	return registerChecker(initial, opts, "cas-register", "read", "write", "cas")
+}
+
+func registerChecker(initial history.Value, opts Options, model string, functions ...string) check.Checker {
+	return &checker{Options: opts, partition: byKey, newObject: func() object {
+		o := &registerObject{model: model, functions: functions}
+		o.number(initial)
+		return o
+	}}
+}
+
+type registerObject struct {
+	register.Machine
+	model     string
+	functions []string
+	// values holds each state's value, and numbers is its inverse.
+	values  []history.Value
+	numbers map[history.Value]search.State
+}
+
+// fewValues is how many values are quicker to scan than to hash.
+const fewValues = 8
+
+func (o *registerObject) number(v history.Value) search.State {
+	for n, known := range o.values[:min(len(o.values), fewValues)] {
+		if o.numbers == nil && known == v {
+			return search.State(n)
+		}
+	}
+	if n, ok := o.numbers[v]; ok {
+		return n
+	}
+	n := search.State(len(o.values))
+	o.values = append(o.values, v)
+	if o.numbers != nil {
+		o.numbers[v] = n
+	} else if len(o.values) > fewValues {
+		o.numbers = map[history.Value]search.State{}
+		for n, known := range o.values {
+			o.numbers[known] = search.State(n)
+		}
+	}
+	return n
+}
+
+func (o *registerObject) parse(op *history.Op) (search.Kind, error) {
+	f, err := function(op, o.model, o.functions...)
+	switch {
+	case err != nil:
+		return 0, err
+	case f == "read":
+		return register.Access(o.number(op.Output), register.None), nil
+	case f == "write":
+		return register.Access(register.None, o.number(op.Input)), nil
+	}
+	var expected, next history.Value
+	if !op.Input.Unpack(&expected, &next) {
+		return 0, fmt.Errorf("a cas needs a value like [expected new], not %.60s", op.Input)
+	}
+	return register.Access(o.number(expected), o.number(next)), nil
+}
+
+func (o *registerObject) keep(ops []search.Op, keep []bool, realTime bool, budget *search.Budget) {
+	register.Keep(ops, keep, realTime, budget)
+}
+
+func (o *registerObject) show(s search.State) string { return fmt.Sprintf("%.60s", o.values[s]) }
+
+func (o *registerObject) describe(order []search.Step) string {
+	return o.show(search.StateAfter(order))
+}
+
+func (o *registerObject) explain(order []search.Step, k search.Kind) string {
+	return fmt.Sprintf("it %s, but the register holds %s", o.saw(k), o.describe(order))
+}
+
+// saw says what a read or a cas observed, as a verb and its object.
+func (o *registerObject) saw(k search.Kind) string {
+	if register.Puts(k) == register.None {
+		return "read " + o.show(register.Sees(k))
+	}
+	return "found " + o.show(register.Sees(k))
+}

@@ -1,0 +1,175 @@
+package linear
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/linear/internal/register"
+	"github.com/faultline/faultline/check/linear/internal/search"
+)
+
+const (
+	// reduceSteps and traceSteps bound the work on one witness.
+	reduceSteps = 1 << 27
+	traceSteps  = 1 << 24
+	// Of the invalid keys, the first maxExamined get a witness, and those with a proof of at most
+	// smallProof operations. Of each type, maxShown are reported.
+	maxExamined = 8
+	smallProof  = 8
+	maxShown    = 3
+)
+
+func (t *task) linearAnomalies(ctx context.Context, bad []*part) []check.Anomaly {
+	slices.SortStableFunc(bad, func(a, b *part) int { return cmp.Compare(len(a.found.Proof), len(b.found.Proof)) })
+	var all []check.Anomaly
+	counts := map[string]int{}
+	for i, p := range bad {
+		if i > 0 && ctx.Err() != nil || i >= maxExamined && len(p.found.Proof) > smallProof {
+			counts[nonlinearizable]++
+			continue
+		}
+		a := t.linearAnomaly(ctx, p, p.witness(search.NewBudget(ctx, reduceSteps/int64(min(i+1, maxExamined)))))
+		all = append(all, a)
+		counts[a.Type]++
+	}
+	slices.SortStableFunc(all, func(a, b check.Anomaly) int { return cmp.Compare(len(a.Ops), len(b.Ops)) })
+	var shown []check.Anomaly
+	shownOf := map[string]int{}
+	for _, a := range all {
+		if shownOf[a.Type]++; shownOf[a.Type] <= maxShown {
+			a.Count = counts[a.Type]
+			shown = append(shown, a)
+		}
+	}
+	return shown
+}
+
+func (p *part) linearReducer(budget *search.Budget) *search.Reducer {
+	r := &search.Reducer{
+		Decide: func(ops []search.Op, b *search.Budget) search.Finding { return search.Linearize(p.object, ops, b) },
+		Keep:   func(ops []search.Op, keep []bool, b *search.Budget) { p.object.keep(ops, keep, true, b) },
+		Budget: budget,
+	}
+	if _, ok := p.object.(*registerObject); ok {
+		r.Weaken = register.Weaken
+	}
+	return r
+}
+
+// witness shrinks the part's proof.
+func (p *part) witness(budget *search.Budget) []search.Op {
+	r, proof := p.linearReducer(budget), p.found.Proof
+	recent := r.Recent(p.object, proof)
+	witness := r.Shrink(recent)
+	// A tail is a proof, but can lack the old write that a stale read saw, which a person needs. A
+	// mutex has no such thing, and would get back its whole history.
+	if _, isMutex := p.object.(mutexObject); len(recent) < len(proof) && !isMutex {
+		for _, core := range [][]search.Op{witness, recent} {
+			if full := r.Complete(core, proof); len(full) == len(core) || r.IsInvalid(full) {
+				witness = r.Shrink(full)
+				break
+			}
+		}
+	}
+	if r.Weaken == nil {
+		return witness
+	}
+
+	// A compare-and-set that stands in for a write reads better with the source of what it saw.
+	room := 4
+	if len(witness) > room {
+		room = len(witness) + 4
+	}
+	r.Weaken = nil
+	if full := r.Complete(p.restore(witness), p.ops); len(full) <= 4*room && r.IsInvalid(full) {
+		if full = r.Shrink(full); len(full) <= room {
+			return full
+		}
+	}
+	return witness
+}
+
+const nonlinearizable = "nonlinearizable"
+
+func (t *task) linearAnomaly(ctx context.Context, p *part, witness []search.Op) check.Anomaly {
+	trace := search.TraceLinear(p.object, witness, search.NewBudget(context.WithoutCancel(ctx), traceSteps))
+	a := t.anomaly(witness, trace)
+	a.Type, a.Summary = nonlinearizable, stuck("real time", a)
+	for _, op := range witness {
+		// Only a witness that starts in mid-history has such an operation.
+		inOrder := func(step search.Step) bool { return step.Op.ID == op.ID }
+		if op.Optional && len(trace.Refused) > 0 && op.Return < trace.Refused[0].Return && !slices.ContainsFunc(trace.Order, inOrder) {
+			a.Summary += fmt.Sprintf(" #%d may have come before all the rest.", t.number(op))
+		}
+	}
+	if o, ok := p.object.(*registerObject); ok {
+		t.nameRegisterAnomaly(&a, p, o, witness)
+	}
+	return a
+}
+
+func (t *task) sequentialAnomaly(ctx context.Context, proof []search.Op) check.Anomaly {
+	budget := search.NewBudget(ctx, reduceSteps+sequentialStepsPerOp*int64(len(proof)))
+	witness := t.sequentialReducer(budget).Shrink(proof)
+	a := t.anomaly(witness, search.TraceSequential(t.system(), witness, search.NewBudget(context.WithoutCancel(ctx), traceSteps)))
+	a.Type, a.Summary = "nonsequential", stuck("each process's order", a)
+	p := t.parts[witness[0].Key]
+	if o, ok := p.object.(*registerObject); ok && len(witness) == 1 {
+		t.nameRegisterAnomaly(&a, p, o, witness)
+	}
+	a.Count = 1
+	return a
+}
+
+// anomaly puts a witness and its trace in the history's own terms.
+func (t *task) anomaly(witness []search.Op, trace search.Trace) check.Anomaly {
+	var a check.Anomaly
+	oneKey := true
+	for _, op := range witness {
+		a.Ops = append(a.Ops, t.h.Ops[op.ID])
+		oneKey = oneKey && op.Key == witness[0].Key
+	}
+	if oneKey {
+		a.Key = t.parts[witness[0].Key].key
+	}
+	orders := map[int32][]search.Step{}
+	onKey := func(p *part, text string) string {
+		if oneKey {
+			return text
+		}
+		return p.name() + ": " + text
+	}
+	for _, step := range trace.Order {
+		key, p := step.Op.Key, t.parts[step.Op.Key]
+		orders[key] = append(orders[key], step)
+		a.Order = append(a.Order, check.Step{Op: t.number(step.Op), State: onKey(p, p.object.describe(orders[key]))})
+	}
+	for _, op := range trace.Refused {
+		p := t.parts[op.Key]
+		a.Refused = append(a.Refused, check.Step{Op: t.number(op), Reason: onKey(p, p.object.explain(orders[op.Key], op.Kind))})
+	}
+	return a
+}
+
+// number returns what a person calls the operation.
+func (t *task) number(op search.Op) int { return t.h.Ops[op.ID].Invoke.Index }
+
+// stuck sums up an anomaly that has no plainer name.
+func stuck(constraint string, a check.Anomaly) string {
+	summary := fmt.Sprintf("No order of these operations that keeps %s is legal", constraint)
+	if len(a.Refused) == 0 {
+		return summary + "."
+	}
+	var refused []string
+	for _, step := range a.Refused[:min(len(a.Refused), 4)] {
+		refused = append(refused, fmt.Sprintf("#%d", step.Op))
+	}
+	if len(a.Refused) > len(refused) {
+		refused = append(refused, "the others")
+	}
+	return fmt.Sprintf("%s: the one that gets furthest cannot go on to %s.", summary, strings.Join(refused, " or "))
+}
