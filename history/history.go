@@ -97,11 +97,13 @@ func (h *History) Keyed() (*History, error) {
 	return &keyed, nil
 }
 
-// AssignClients sets each Op's Client to its process modulo concurrency, which is how Jepsen
-// numbers the process that follows a retired one.
-func (h *History) AssignClients(concurrency int) {
-	for i := range h.Ops {
-		h.Ops[i].Client = h.Ops[i].Process % concurrency
+// WithClients returns a copy in which each Op's Client is its process modulo concurrency, which is
+// how Jepsen numbers the process that follows a retired one.
+func (h *History) WithClients(concurrency int) *History {
+	owned := *h
+	owned.Ops, owned.HasClients = slices.Clone(h.Ops), true
+	for i := range owned.Ops {
+		owned.Ops[i].Client = owned.Ops[i].Process % concurrency
 	}
-	h.HasClients = true
+	return &owned
 }

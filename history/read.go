@@ -2,6 +2,7 @@ package history
 
 import (
 	"bufio"
+	"compress/flate"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -54,9 +55,18 @@ func Read(ctx context.Context, r io.Reader, opts ReadOptions) (*History, error) 
 		}
 		p.h.Unfinished = true
 	} else if err != nil {
-		return nil, err
+		return nil, unreadable(err)
 	}
 	return p.finish(), nil
+}
+
+// unreadable turns a decompressor's complaint into an [*Error], and passes any other error on.
+func unreadable(err error) error {
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	if corrupt || errors.Is(err, gzip.ErrHeader) || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return Errorf(0, "the compressed file is damaged or cut short: %v", err)
+	}
+	return err
 }
 
 // decode returns r as UTF-8 text, and its size if that is known.
@@ -70,7 +80,7 @@ func decode(r io.Reader) (text io.Reader, size int64, err error) {
 	text = buffered
 	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
 		if text, err = gzip.NewReader(buffered); err != nil {
-			return nil, 0, err
+			return nil, 0, unreadable(err)
 		}
 		size = 0
 	}

@@ -1,0 +1,146 @@
+// Package cli is the faultline command, for a main package that brings its own systems:
+//
+//	func main() { cli.Main(mydb.System()) }
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/internal/agent"
+	"github.com/faultline/faultline/internal/store"
+	"github.com/faultline/faultline/internal/supervisor"
+	"github.com/faultline/faultline/internal/terminal"
+	"github.com/faultline/faultline/workload"
+)
+
+// A System is a database that faultline run can test.
+type System struct {
+	Name string
+	// Summary is its line in the help.
+	Summary string
+	// Flags declares its own flags. It is optional, and may be called more than once.
+	Flags func(*pflag.FlagSet)
+	// Build is called once the flags are parsed, and also to write the help. It starts nothing.
+	// Its error is a bad argument.
+	Build func(workload.Options) (Suite, error)
+	// Serve, if set, is a server that is built into this program. A node starts it with the
+	// arguments from [ServerArgs], and it gets those that follow.
+	Serve func(args []string) error
+}
+
+// A Suite is what can be run on a [System].
+type Suite struct {
+	// System is nil for a database that needs no cluster.
+	System *faultline.System
+	// Workloads has the default first. [workload.All] gives the stock ones.
+	Workloads []faultline.Workload
+	// Faults are offered beside the stock ones.
+	Faults []faultline.Fault
+}
+
+const serveCommand = "embedded"
+
+// ServerArgs returns the command that runs the named system's Serve with args.
+func ServerArgs(system string, args ...string) ([]string, error) {
+	exe, err := os.Executable()
+	return append([]string{exe, serveCommand, system}, args...), err
+}
+
+// Main runs the command line, and exits. The first system is the default.
+func Main(systems ...System) {
+	agent.ServeIfAsked()
+	if len(os.Args) > 2 && os.Args[1] == serveCommand {
+		for _, s := range systems {
+			if s.Name == os.Args[2] && s.Serve != nil {
+				os.Exit(report(s.Serve(os.Args[3:]), 1))
+			}
+		}
+	}
+	os.Exit(execute(systems))
+}
+
+// The exit codes, which are Jepsen's.
+const (
+	exitValid   = 0
+	exitInvalid = 1
+	exitUnknown = 2
+	exitRefused = 254
+	exitFailed  = supervisor.Failed
+)
+
+func exitCode(v check.Verdict) int {
+	return map[check.Verdict]int{check.Valid: exitValid, check.Invalid: exitInvalid, check.Unknown: exitUnknown}[v]
+}
+
+// worse returns the exit code that stands for both a and b.
+func worse(a, b int) int {
+	order := []int{exitValid, exitUnknown, exitInvalid, exitRefused, exitFailed}
+	return order[max(slices.Index(order, a), slices.Index(order, b))]
+}
+
+// exitWith is the error of a command that has said all there is to say. Any other error from a
+// command is a bad argument.
+type exitWith int
+
+func (e exitWith) Error() string { return fmt.Sprint("exit ", int(e)) }
+
+// report prints err, if there is one, and then returns code.
+func report(err error, code int) int {
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "faultline:", terminal.CleanLines(err.Error()))
+	return code
+}
+
+// supervised does a command's work in a worker process.
+func supervised(opts supervisor.Options, work func(context.Context) int) error {
+	return exitWith(supervisor.Run(opts, work))
+}
+
+func execute(systems []System) (code int) {
+	defer func() {
+		if r := recover(); r != nil {
+			code = report(fmt.Errorf("panic: %v\n\n%s", r, debug.Stack()), exitFailed)
+		}
+	}()
+	root := &cobra.Command{
+		Use:   "faultline",
+		Short: "Find out whether a database keeps its consistency promises",
+		Long: "Faultline finds out whether a database keeps its consistency promises.\n\n" +
+			"Exit codes: 0 valid, 1 invalid, 2 unknown, 254 bad arguments or input, 255 the harness failed.",
+		Version:       store.Version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	if len(systems) > 0 {
+		root.AddCommand(runCommand(systems))
+	}
+	root.AddCommand(checkCommand(systems))
+	root.AddCommand(doctorCommand())
+	root.AddCommand(&cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(*cobra.Command, []string) {
+			fmt.Printf("faultline %s %s %s/%s\n", store.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		},
+	})
+	err := root.Execute()
+	if code, ok := errors.AsType[exitWith](err); ok {
+		return int(code)
+	}
+	return report(err, exitRefused)
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/internal/model"
+)
+
+// seconds is a flag that takes a duration, or a bare number of seconds as Jepsen does.
+type seconds time.Duration
+
+func (s *seconds) Type() string { return "time" }
+
+func (s *seconds) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *seconds) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		d, err = time.ParseDuration(text + "s")
+	}
+	if err != nil || d <= 0 {
+		return errors.New("give a time above zero, such as 120, 2m or 500ms")
+	}
+	*s = seconds(d)
+	return nil
+}
+
+// size is a flag that takes a number of bytes.
+type size int64
+
+func (s *size) Type() string { return "size" }
+
+func (s *size) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return strconv.FormatInt(int64(*s), 10)
+}
+
+func (s *size) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n < 1e6 || n > math.MaxInt64 {
+		return errors.New("give a size with its unit, such as 512MiB or 4GB")
+	}
+	*s = size(n)
+	return nil
+}
+
+// judgeFlags are the flags on how to judge a history and show the result, which run and check share.
+type judgeFlags struct {
+	spec          model.Spec
+	limits        check.Limits
+	json, verbose bool
+}
+
+func (j *judgeFlags) declare(f *pflag.FlagSet) {
+	f.StringSliceVarP(&j.spec.Levels, "consistency-models", "c", nil,
+		"the `levels` to hold the history to (default linearizable, or strict-serializable for transactions)")
+	f.BoolVar(&j.spec.WFRKeys, "wfr-keys", false, "assume that a transaction's write follows the version that it read")
+	f.BoolVar(&j.spec.SequentialKeys, "sequential-keys", false, "assume that each key of a transaction is sequentially consistent")
+	f.BoolVar(&j.spec.LinearizableKeys, "linearizable-keys", false, "assume that each key of a transaction is linearizable")
+	f.Var((*seconds)(&j.limits.Timeout), "timeout", "give up on checking a history after this long")
+	f.Var((*size)(&j.limits.MaxMemory), "max-memory", "give up on checking above this much memory (default half of the machine's or cgroup's)")
+	f.BoolVar(&j.json, "json", false, "print each result as one line of JSON")
+	f.BoolVarP(&j.verbose, "verbose", "v", false, "show every example of every anomaly, in full")
+}
+
+// limitHeap has the collector work harder near the memory limit, so that garbage does not reach it.
+func (j *judgeFlags) limitHeap() {
+	j.limits.MaxMemory = j.limits.Memory()
+	debug.SetMemoryLimit(j.limits.MaxMemory / 10 * 9)
+}
+
+// choose finds the item of a name, in any letter case, or lists the names that there are.
+func choose[T any](kind, name string, items []T, nameOf func(T) string) (T, error) {
+	var names []string
+	for _, item := range items {
+		if strings.EqualFold(nameOf(item), strings.TrimSpace(name)) {
+			return item, nil
+		}
+		names = append(names, nameOf(item))
+	}
+	var none T
+	return none, fmt.Errorf("unknown %s %q; the %ss are %s", kind, name, kind, strings.Join(names, ", "))
+}

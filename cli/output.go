@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/terminal"
+)
+
+// An answer is what there is to say about one history or run.
+type answer struct {
+	// file is the path as it was given, or empty for a run that has just ended.
+	file string
+	// result has no Dir for a history that is not a run's. It has only a Scenario if err is set.
+	result faultline.Result
+	err    error
+	code   int
+}
+
+// print writes the answer, and returns its exit code.
+func (j *judgeFlags) print(a *answer) int {
+	switch {
+	case a.err != nil && a.file != "":
+		report(fmt.Errorf("%s: %w", a.file, a.err), a.code)
+	case a.err != nil:
+		report(a.err, a.code)
+	case j.json:
+	case a.result.Dir != "":
+		terminal.NewPrinter(os.Stdout, j.verbose).Run(&a.result)
+	default:
+		terminal.NewPrinter(os.Stdout, j.verbose).History(a.file, &a.result.Result, a.result.Operations)
+	}
+	if j.json {
+		return worse(a.code, report(printJSON(a.object()), exitFailed))
+	}
+	return a.code
+}
+
+// object returns the answer as --json shows it.
+func (a *answer) object() any {
+	r := &a.result
+	if r.Anomalies == nil {
+		r.Anomalies = []check.Anomaly{}
+	}
+	switch {
+	case a.err != nil:
+		verdict := map[int]string{exitRefused: "refused", exitFailed: "error"}[a.code]
+		return struct {
+			File      string          `json:"file,omitempty"`
+			Scenario  string          `json:"scenario,omitempty"`
+			Verdict   string          `json:"verdict"`
+			Error     string          `json:"error"`
+			Anomalies []check.Anomaly `json:"anomalies"`
+		}{a.file, r.Scenario, verdict, a.err.Error(), r.Anomalies}
+	case r.Dir != "":
+		return struct {
+			File string `json:"file,omitempty"`
+			*faultline.Result
+		}{a.file, r}
+	}
+	return struct {
+		File string `json:"file"`
+		check.Result
+		Operations history.Tally `json:"operations"`
+	}{a.file, r.Result, r.Operations}
+}
+
+func printJSON(v any) error {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		return err
+	}
+	// JSON lets some control characters stand in a string. Their escapes mean the same.
+	_, err := fmt.Println(terminal.Clean(string(bytes.TrimSpace(line.Bytes()))))
+	return err
+}

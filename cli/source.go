@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/spf13/pflag"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/store"
+)
+
+// runFolder returns the run that path names, by its folder or by its history.
+func runFolder(path string) (dir string, ok bool) {
+	if filepath.Base(path) == store.HistoryFile {
+		path = filepath.Dir(path)
+	}
+	return path, path != "-" && store.IsRun(path)
+}
+
+// checkRun checks a run as it was checked when it ran, but for the flags that are given now.
+func (c *checkFlags) checkRun(ctx context.Context, dir string) (faultline.Result, error) {
+	m, err := store.ReadManifest(dir)
+	if err != nil {
+		return faultline.Result{}, err
+	}
+	var checker check.Checker
+	switch {
+	case m.Check != nil:
+		checker = m.Check.With(c.spec)
+	case c.spec.Model != "":
+		checker = c.spec
+	default:
+		if checker, err = c.ownChecker(m); err != nil {
+			return faultline.Result{}, history.Errorf(0, "its workload's checker cannot be rebuilt (%v); give --model", err)
+		}
+	}
+	result, err := faultline.Check(ctx, dir, checker)
+	if err != nil {
+		return faultline.Result{}, err
+	}
+	return *result, nil
+}
+
+// building is held while a system's flags hold one run's settings.
+var building sync.Mutex
+
+// ownChecker builds the checker of a workload that is not a stock one, from the run's settings.
+func (c *checkFlags) ownChecker(m *store.Manifest) (check.Checker, error) {
+	building.Lock()
+	defer building.Unlock()
+	system, err := choose("system", m.Settings["system"], c.systems, func(s System) string { return s.Name })
+	if err != nil {
+		return nil, err
+	}
+	r := &runFlags{system: system}
+	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
+	r.declare(flags)
+	if err := flags.Parse(m.Command[min(1, len(m.Command)):]); err != nil {
+		return nil, err
+	}
+	r.spec = c.spec
+	_, w, err := r.build()
+	return w.Checker, err
+}
+
+func (c *checkFlags) checkFile(ctx context.Context, path string) (r faultline.Result, err error) {
+	file, err := openHistory(path)
+	if err != nil {
+		return r, err
+	}
+	defer file.Close()
+	h, err := history.Read(ctx, file, history.ReadOptions{})
+	if err != nil && errors.Is(err, context.Cause(ctx)) {
+		r.Result = check.Stopped(ctx, "reading the history")
+		return r, nil
+	} else if err != nil {
+		return r, err
+	}
+	r.Operations = h.Tally()
+	r.Result, err = c.spec.Check(ctx, h)
+	return r, err
+}
+
+// openHistory opens a file, standard input, or the history in a folder such as Jepsen's.
+func openHistory(path string) (*os.File, error) {
+	if path == "-" {
+		return os.Stdin, nil
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return os.Open(path)
+	}
+	for _, name := range []string{"history.edn", "history.jsonl", "history.json"} {
+		for _, suffix := range []string{"", ".gz"} {
+			if file, err := os.Open(filepath.Join(path, name+suffix)); !errors.Is(err, fs.ErrNotExist) {
+				return file, err
+			}
+		}
+	}
+	return nil, history.Errorf(0, "this folder holds no history.edn, history.jsonl or history.json")
+}

@@ -1,0 +1,158 @@
+package faultline
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/history"
+)
+
+// A Client is one of a workload's concurrent users of the database. It belongs to one goroutine.
+type Client struct {
+	// ID counts from 0, and outlasts the process numbers that unknown outcomes retire.
+	ID int
+	// Node is the node that it should talk to, or nil without a System.
+	Node *cluster.Node
+	// Rank is its place among that node's clients, from 0.
+	Rank int
+	// Rand is the source of its choices, fixed by the test's seed.
+	Rand *rand.Rand
+
+	run   *runner
+	seat  *seat
+	phase *phase
+	timer *time.Timer
+
+	// The runner takes mu to give up on a client that is stuck.
+	mu        sync.Mutex
+	pending   history.Event
+	deadline  time.Time // zero unless a request is under way
+	abandoned bool
+}
+
+// A seat is what the clients that succeed one another in one place have in common.
+type seat struct {
+	index   int
+	id      int
+	process int
+	rand    *rand.Rand
+	uniques atomic.Int64
+}
+
+// Next waits until the client's next turn, and reports whether there is time for one.
+func (c *Client) Next() bool {
+	if wait := c.phase.pacer.reserve(); wait > 0 {
+		if c.timer == nil {
+			c.timer = time.NewTimer(wait)
+		} else {
+			c.timer.Reset(wait)
+		}
+		select {
+		case <-c.timer.C:
+		case <-c.phase.ctx.Done():
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.phase.ctx.Err() == nil && !c.abandoned
+}
+
+// Unique returns a number above zero that no client of this run has had before.
+func (c *Client) Unique() int64 {
+	return (c.seat.uniques.Add(1)-1)*int64(c.run.test.Concurrency) + int64(c.seat.index) + 1
+}
+
+// Elapsed returns how long the clients have been running. It stands still during the final reads.
+func (c *Client) Elapsed() time.Duration { return c.run.elapsed() }
+
+// Do records the invocation of f with an input, calls request, and records its outcome:
+//
+//   - OK, with the output, if request returns no error.
+//   - Fail if the error is marked [Definite].
+//   - Info for any other error, since the request may still take effect.
+//
+// request should return once its context ends. If it does not, the outcome is Info, and a new
+// client takes this one's place. The output is nil unless the outcome is OK.
+func (c *Client) Do(f string, input history.Value, request func(context.Context) (history.Value, error)) (output history.Value, outcome history.Type) {
+	deadline, ok := c.invoke(f, input)
+	if !ok {
+		return history.Value{}, history.Fail
+	}
+	ctx, cancel := context.WithDeadline(c.phase.requests, deadline)
+	output, err := request(ctx)
+	cancel()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.abandoned {
+		return history.Value{}, history.Info
+	}
+	if outcome = c.complete(output, err); outcome != history.OK {
+		output = history.Value{}
+	}
+	return output, outcome
+}
+
+func (c *Client) invoke(f string, input history.Value) (deadline time.Time, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.abandoned {
+		return time.Time{}, false
+	}
+	if !c.deadline.IsZero() {
+		panic("faultline: a client has one request at a time")
+	}
+	c.pending = history.Event{Type: history.Invoke, Process: c.seat.process, Client: c.ID, HasClient: true, F: f, Value: input}
+	if c.Node != nil {
+		c.pending.Node = c.Node.Name
+	}
+	c.run.recorder.record(&c.pending)
+	c.deadline = c.run.recorder.start.Add(c.pending.Time + c.phase.requestTimeout)
+	return c.deadline, true
+}
+
+// complete records the end of the pending request. The caller holds mu.
+func (c *Client) complete(output history.Value, err error) history.Type {
+	e := &c.pending
+	if err == nil {
+		e.Type, e.Value = history.OK, output
+	} else if _, ok := errors.AsType[definiteError](err); ok {
+		e.Type, e.Error = history.Fail, history.String(err.Error())
+	} else {
+		e.Type, e.Error = history.Info, history.String(err.Error())
+		c.seat.process += c.run.test.Concurrency
+	}
+	c.run.recorder.record(e)
+	c.deadline = time.Time{}
+	return e.Type
+}
+
+// abandon gives up on the client, whose goroutine cannot be stopped: nothing more that it does is
+// sent or recorded. The caller holds mu.
+func (c *Client) abandon(why error) {
+	if !c.deadline.IsZero() {
+		c.complete(history.Value{}, why)
+	}
+	c.abandoned = true
+	// Its successor has another connection, so to a model with owners it is another client.
+	c.seat.id += c.run.test.Concurrency
+	c.seat.rand = nil
+}
+
+// Definite marks an error as one whose request certainly took no effect, and never will. Marking a
+// timeout so makes false alarms; leaving a refusal unmarked only weakens the check.
+func Definite(err error) error {
+	if err == nil {
+		return nil
+	}
+	return definiteError{err}
+}
+
+type definiteError struct{ error }
+
+func (e definiteError) Unwrap() error { return e.error }

@@ -1,0 +1,160 @@
+// Package fault holds the stock faults. Each confirms its effect, and carries its own repair.
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cluster"
+)
+
+// A Shape is a way to partition a cluster.
+type Shape string
+
+// The shapes.
+const (
+	One    Shape = "one"     // one node is cut off from the rest
+	Leader Shape = "leader"  // the leader is
+	Halves Shape = "halves"  // the smaller half is
+	Bridge Shape = "bridge"  // two halves hear each other only through a node between them
+	Ring   Shape = "ring"    // each node reaches a majority, and no two reach the same one
+	OneWay Shape = "one-way" // one node is heard by the rest, but hears none of them
+)
+
+// Shapes returns every Shape.
+func Shapes() []Shape { return []Shape{One, Leader, Halves, Bridge, Ring, OneWay} }
+
+func (s Shape) minNodes() int {
+	switch s {
+	case Ring:
+		return 4
+	case Bridge:
+		return 3
+	}
+	return 2
+}
+
+// PartitionOptions shape a [Partition].
+type PartitionOptions struct {
+	// Shape is the one shape to use. By default it goes through all that suit the cluster.
+	Shape Shape
+	// OpenPorts still carry traffic across the cut.
+	OpenPorts []int
+	// CutClients also cuts the clients off from the nodes that One, Leader, Halves and OneWay
+	// isolate. By default clients reach every node, which is how stale reads get seen.
+	CutClients bool
+}
+
+// Partition returns the fault that cuts links between nodes. It is named partition, or
+// partition-SHAPE if it has one shape.
+func Partition(opts PartitionOptions) faultline.Fault {
+	name := "partition"
+	if opts.Shape != "" {
+		name += "-" + string(opts.Shape)
+	}
+	return faultline.Fault{
+		Name: name,
+		Plan: opts.plan,
+		Inject: func(ctx context.Context, c *cluster.Cluster, step faultline.Step) (faultline.Effect, error) {
+			effect, err := opts.effect(step, cluster.Names(len(c.Nodes)))
+			if err != nil {
+				return effect, err
+			}
+			return effect, c.Cut(ctx, name, cluster.Cut{Links: effect.Cut, OpenPorts: opts.OpenPorts})
+		},
+		Repair: func(ctx context.Context, c *cluster.Cluster, _ faultline.Step) error { return c.Heal(ctx, name) },
+	}
+}
+
+func (o PartitionOptions) plan(rng *rand.Rand, nodes []string) (steps []faultline.Step, err error) {
+	if err := cluster.CanCut(); err != nil {
+		return nil, fmt.Errorf("links cannot be cut, because %w", err)
+	}
+	if i := slices.IndexFunc(o.OpenPorts, func(port int) bool { return port < 1 || port > 65535 }); i >= 0 {
+		return nil, fmt.Errorf("an open port must be from 1 to 65535, not %d", o.OpenPorts[i])
+	}
+	shapes := Shapes()
+	if o.Shape != "" {
+		if !slices.Contains(shapes, o.Shape) {
+			return nil, fmt.Errorf("the shapes are %v", shapes)
+		}
+		shapes = []Shape{o.Shape}
+	}
+	if need := shapes[0].minNodes(); len(nodes) < need {
+		return nil, fmt.Errorf("it needs at least %d nodes, and there are %d", need, len(nodes))
+	}
+	for _, shape := range shapes {
+		if len(nodes) < shape.minNodes() {
+			continue
+		}
+		targets := slices.Clone(nodes)
+		rng.Shuffle(len(targets), func(i, j int) { targets[i], targets[j] = targets[j], targets[i] })
+		switch shape {
+		case One, OneWay:
+			targets = targets[:1]
+		case Leader:
+			targets = []string{faultline.Leader}
+		case Halves:
+			targets = slices.Sorted(slices.Values(targets[:len(targets)/2]))
+		}
+		steps = append(steps, faultline.Step{Shape: string(shape), Nodes: targets})
+	}
+	return steps, nil
+}
+
+// effect works out which links a step cuts. For a bridge or a ring, the step lists every node in
+// order. For any other shape it lists those to isolate.
+func (o PartitionOptions) effect(step faultline.Step, all []string) (e faultline.Effect, err error) {
+	cut := func(from, to []string) {
+		for _, a := range from {
+			for _, b := range to {
+				e.Cut = append(e.Cut, cluster.Link{From: a, To: b})
+			}
+		}
+	}
+	nodes, list := step.Nodes, func(names []string) string { return strings.Join(names, " ") }
+	rest := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(nodes, name) })
+	if o.CutClients {
+		rest = append(rest, cluster.Clients)
+	}
+	switch shape := Shape(step.Shape); shape {
+	case One, Leader, Halves:
+		cut(rest, nodes)
+		cut(nodes, slices.DeleteFunc(slices.Clone(rest), func(name string) bool { return name == cluster.Clients }))
+		e.Summary = list(nodes) + " cut off from " + list(rest)
+		if shape == Leader {
+			e.Summary = "leader " + e.Summary
+		}
+	case OneWay:
+		cut(rest, nodes)
+		e.Summary = list(nodes) + " deaf to " + list(rest)
+	case Bridge:
+		middle := len(nodes) / 2
+		left, right := nodes[:middle], nodes[min(middle+1, len(nodes)):]
+		cut(left, right)
+		cut(right, left)
+		e.Summary = fmt.Sprintf("%s cut off from %s, bridged by %s", list(left), list(right), list(nodes[middle:len(nodes)-len(right)]))
+	case Ring:
+		// A node and this many on each side of it make a majority.
+		n := len(nodes)
+		reach := (n/2 + 1) / 2
+		for i := range n {
+			for d := reach + 1; d < n-reach; d++ {
+				cut(nodes[i:i+1], []string{nodes[(i+d)%n]})
+			}
+		}
+		e.Summary = fmt.Sprintf("ring %s, each reaching %d on either side", list(nodes), reach)
+	}
+	if len(e.Cut) == 0 {
+		return e, errors.New("the step cuts no link")
+	}
+	if len(o.OpenPorts) > 0 {
+		e.Summary += fmt.Sprintf(", but for ports %v", o.OpenPorts)
+	}
+	return e, nil
+}

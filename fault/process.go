@@ -1,0 +1,71 @@
+package fault
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cluster"
+)
+
+// KillOptions shape a [Kill].
+type KillOptions struct {
+	// Process names the one process to kill, as for [cluster.Node.Kill]. By default the whole node is.
+	Process string
+}
+
+// Kill returns the fault that sends SIGKILL to a random node or the leader, and then restarts it.
+// The node keeps all that it had written, synced or not.
+func Kill(opts KillOptions) faultline.Fault {
+	summary := "%s killed"
+	if opts.Process != "" {
+		summary = strings.ReplaceAll(opts.Process, "%", "%%") + " killed on %s"
+	}
+	kill := func(n *cluster.Node, ctx context.Context) error { return n.Kill(ctx, opts.Process) } //nolint:revive // the order of a method expression
+	return onNodes("kill", summary, kill, (*cluster.Node).Restart)
+}
+
+// Pause returns the fault that stops a random node or the leader with SIGSTOP, and then resumes it.
+func Pause() faultline.Fault {
+	return onNodes("pause", "%s paused", (*cluster.Node).Pause, (*cluster.Node).Resume)
+}
+
+type nodeAction func(*cluster.Node, context.Context) error
+
+func (act nodeAction) on(ctx context.Context, c *cluster.Cluster, names []string) error {
+	for _, name := range names {
+		n := c.Node(name)
+		if n == nil {
+			return fmt.Errorf("there is no node %q", name)
+		}
+		if err := act(n, ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// onNodes makes a fault out of something to do to a node, and its undoing.
+func onNodes(name, summary string, inject, repair nodeAction) faultline.Fault {
+	return faultline.Fault{
+		Name: name,
+		Plan: func(rng *rand.Rand, nodes []string) ([]faultline.Step, error) {
+			return []faultline.Step{
+				{Shape: string(One), Nodes: []string{nodes[rng.IntN(len(nodes))]}},
+				{Shape: string(Leader), Nodes: []string{faultline.Leader}},
+			}, nil
+		},
+		Inject: func(ctx context.Context, c *cluster.Cluster, step faultline.Step) (faultline.Effect, error) {
+			targets := strings.Join(step.Nodes, " ")
+			if Shape(step.Shape) == Leader {
+				targets = "leader " + targets
+			}
+			return faultline.Effect{Summary: fmt.Sprintf(summary, targets)}, inject.on(ctx, c, step.Nodes)
+		},
+		Repair: func(ctx context.Context, c *cluster.Cluster, step faultline.Step) error {
+			return repair.on(ctx, c, step.Nodes)
+		},
+	}
+}

@@ -1,0 +1,133 @@
+// Package store lays out a run's folder, and reads it back.
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/faultline/faultline/internal/model"
+)
+
+// The files of a run, in the order in which they are written.
+const (
+	ManifestFile = "run.json"
+	HistoryFile  = "history.jsonl"
+	NodesDir     = "nodes"
+	ResultFile   = "result.json"
+)
+
+// Format is the version of a run's folder.
+const Format = 1
+
+// A Manifest is run.json: all that is known of a run before it starts.
+type Manifest struct {
+	Format   int       `json:"format"`
+	Version  string    `json:"version"`
+	Scenario string    `json:"scenario"`
+	Started  time.Time `json:"started"`
+	Seed     uint64    `json:"seed"`
+
+	System          string        `json:"system,omitempty"`
+	Workload        string        `json:"workload"`
+	Faults          []string      `json:"faults"`
+	Nodes           []string      `json:"nodes"`
+	Lab             bool          `json:"lab"`
+	Concurrency     int           `json:"concurrency"`
+	Rate            float64       `json:"rate"`
+	TimeLimit       time.Duration `json:"time_limit"`
+	FaultInterval   time.Duration `json:"fault_interval"`
+	RequestTimeout  time.Duration `json:"request_timeout"`
+	RecoveryTimeout time.Duration `json:"recovery_timeout"`
+
+	// Check is absent if the workload has a checker of the user's own.
+	Check    *model.Spec       `json:"check,omitempty"`
+	Settings map[string]string `json:"settings,omitempty"`
+	Command  []string          `json:"command,omitempty"`
+	Plan     json.RawMessage   `json:"plan"`
+}
+
+// Create makes a new run's folder under root, with its manifest and an empty history, and then
+// points root/latest at it.
+func Create(root string, m *Manifest) (dir string, history *os.File, err error) {
+	scenario := strings.NewReplacer("/", "_", `\`, "_", "..", "_").Replace(m.Scenario)
+	if err := os.MkdirAll(filepath.Join(root, scenario), 0o755); err != nil {
+		return "", nil, err
+	}
+	var name string
+	for stamp := m.Started.UTC(); ; stamp = stamp.Add(time.Millisecond) {
+		name = filepath.Join(scenario, stamp.Format("20060102T150405.000Z"))
+		if err = os.Mkdir(filepath.Join(root, name), 0o755); !errors.Is(err, fs.ErrExist) {
+			break
+		}
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	dir = filepath.Join(root, name)
+	if err := WriteJSON(dir, ManifestFile, m); err != nil {
+		return "", nil, err
+	}
+	if history, err = os.OpenFile(filepath.Join(dir, HistoryFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644); err != nil {
+		return "", nil, err
+	}
+	// The link is a convenience, which some file systems cannot hold. A rename replaces it at once.
+	if link := filepath.Join(dir, "latest"); os.Symlink(name, link) == nil {
+		if os.Rename(link, filepath.Join(root, "latest")) != nil {
+			_ = os.Remove(link)
+		}
+	}
+	return dir, history, nil
+}
+
+// WriteJSON writes a file of a run's folder whole, or not at all.
+func WriteJSON(dir, name string, v any) error {
+	text, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path+".part", append(text, '\n'), 0o644); err != nil {
+		_ = os.Remove(path + ".part")
+		return err
+	}
+	return os.Rename(path+".part", path)
+}
+
+// ReadJSON reads a file of a run's folder.
+func ReadJSON(dir, name string, v any) error {
+	text, err := os.ReadFile(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, v); err != nil {
+		return &fs.PathError{Op: "read", Path: filepath.Join(dir, name), Err: err}
+	}
+	return nil
+}
+
+// IsRun reports whether dir is a run's folder.
+func IsRun(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, ManifestFile))
+	return err == nil
+}
+
+// ReadManifest reads the manifest of the run in dir.
+func ReadManifest(dir string) (*Manifest, error) {
+	// The version comes first, since a later format may not fit this struct.
+	var version struct{ Format int }
+	if err := ReadJSON(dir, ManifestFile, &version); err != nil {
+		return nil, err
+	}
+	if version.Format != Format {
+		return nil, &fs.PathError{Op: "read", Path: filepath.Join(dir, ManifestFile),
+			Err: fmt.Errorf("its format is version %d, and this faultline reads version %d", version.Format, Format)}
+	}
+	m := new(Manifest)
+	return m, ReadJSON(dir, ManifestFile, m)
+}

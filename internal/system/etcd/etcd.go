@@ -1,0 +1,195 @@
+// Package etcd tests etcd: the one built into this program, or the user's own build.
+package etcd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/version"
+	"go.etcd.io/etcd/server/v3/embed"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cli"
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/workload"
+)
+
+const (
+	name       = "etcd"
+	clientPort = 2379
+	peerPort   = 2380
+	configFile = "etcd.yaml"
+)
+
+type settings struct{ binary, reads string }
+
+// System returns etcd, for the command line.
+func System() cli.System {
+	var s settings
+	return cli.System{
+		Name:    name,
+		Summary: "Test etcd " + version.Version + ", which is built in, or your own build",
+		Flags: func(f *pflag.FlagSet) {
+			f.StringVar(&s.reads, "reads", "linearizable", "how etcd reads: linearizable, or serializable, which may be stale")
+			f.StringVar(&s.binary, "binary", "", "run the etcd at this `path`, not the built-in one")
+		},
+		Build: s.build,
+		Serve: serve,
+	}
+}
+
+func (s *settings) build(opts workload.Options) (cli.Suite, error) {
+	serializable := strings.EqualFold(s.reads, "serializable")
+	if !serializable && !strings.EqualFold(s.reads, "linearizable") {
+		return cli.Suite{}, fmt.Errorf("--reads takes linearizable or serializable, not %q", s.reads)
+	}
+	command, err := s.command()
+	if err != nil {
+		return cli.Suite{}, err
+	}
+	open := func(_ context.Context, n *cluster.Node) (*client, error) { return dial(n, serializable) }
+	return cli.Suite{
+		System: &faultline.System{
+			Name:   name,
+			Start:  func(ctx context.Context, c *cluster.Cluster) error { return start(ctx, c, command) },
+			Ready:  ready,
+			Leader: leader,
+		},
+		Workloads: workload.All(open, opts),
+	}, nil
+}
+
+func (s *settings) command() ([]string, error) {
+	if s.binary == "" {
+		return cli.ServerArgs(name, configFile)
+	}
+	path, err := exec.LookPath(s.binary)
+	if err == nil {
+		path, err = filepath.Abs(path) // a member runs in its own folder
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--binary: %w", err)
+	}
+	return []string{path, "--config-file", configFile}, nil
+}
+
+// serve runs one member, in a process of its own.
+func serve(args []string) error {
+	if len(args) != 1 {
+		return errors.New("a member takes the path of its configuration")
+	}
+	config, err := embed.ConfigFromFile(args[0])
+	if err != nil {
+		return err
+	}
+	member, err := embed.StartEtcd(config)
+	if err != nil {
+		return err
+	}
+	select {
+	case err := <-member.Err():
+		return err
+	case <-member.Server.StopNotify():
+		return errors.New("the member stopped")
+	}
+}
+
+func start(ctx context.Context, c *cluster.Cluster, command []string) error {
+	var peers []string
+	for _, n := range c.Nodes {
+		peers = append(peers, n.Name+"=http://"+n.Addr(peerPort))
+	}
+	for _, n := range c.Nodes {
+		peerURL, clientURL := "http://"+n.Addr(peerPort), "http://"+n.Addr(clientPort)
+		config, err := json.MarshalIndent(map[string]any{ // JSON is YAML
+			"name":                        n.Name,
+			"data-dir":                    "etcd",
+			"initial-cluster":             strings.Join(peers, ","),
+			"initial-cluster-token":       c.Nodes[0].Dir, // no two clusters share one
+			"listen-peer-urls":            peerURL,
+			"initial-advertise-peer-urls": peerURL,
+			"listen-client-urls":          clientURL,
+			"advertise-client-urls":       clientURL,
+			// Half of the defaults, so that a failover fits in a short fault.
+			"heartbeat-interval": 50,
+			"election-timeout":   500,
+			// A long run would otherwise fill the store's quota with old revisions.
+			"auto-compaction-mode":      "periodic",
+			"auto-compaction-retention": "1m",
+		}, "", "  ")
+		if err == nil {
+			err = n.WriteFile(ctx, configFile, config)
+		}
+		if err == nil {
+			err = n.Start(ctx, cluster.Process{Name: name, Args: command})
+		}
+		if err != nil {
+			return err
+		}
+		awaitPeerPort(ctx, peerURL)
+	}
+	return nil
+}
+
+// awaitPeerPort waits briefly for a member to answer its peers. A new member asks the others whether
+// it is known, and waits for seconds on one that listens but does not serve yet.
+func awaitPeerPort(ctx context.Context, url string) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/members", nil)
+	for ; err == nil && ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		if response, err := client.Do(request); err == nil {
+			_ = response.Body.Close()
+			return
+		}
+	}
+}
+
+// ready makes a linearizable read, which a member answers only with a quorum and once caught up.
+func ready(ctx context.Context, n *cluster.Node) error {
+	c, err := dial(n, false)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	_, err = c.Read(ctx, 0)
+	return err
+}
+
+// leader returns the member that claims to lead in the latest term.
+func leader(ctx context.Context, c *cluster.Cluster) (*cluster.Node, error) {
+	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond) // a paused member never answers
+	defer cancel()
+	terms := make([]uint64, len(c.Nodes))
+	var asking sync.WaitGroup
+	for i, n := range c.Nodes {
+		asking.Go(func() {
+			member, err := dial(n, false)
+			if err != nil {
+				return
+			}
+			defer member.Close()
+			status, err := pb.NewMaintenanceClient(member.conn).Status(ctx, &pb.StatusRequest{})
+			if err == nil && status.Leader == status.Header.MemberId {
+				terms[i] = status.RaftTerm
+			}
+		})
+	}
+	asking.Wait()
+	if latest := slices.Max(terms); latest > 0 {
+		return c.Nodes[slices.Index(terms, latest)], nil
+	}
+	return nil, errors.New("no member claims to lead")
+}

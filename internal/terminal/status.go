@@ -1,0 +1,124 @@
+package terminal
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/internal/progress"
+)
+
+// A Status shows work in progress: on a terminal as one line that is redrawn, and elsewhere as a
+// plain line now and then. Its methods are safe to call at once.
+type Status struct {
+	w    io.Writer
+	live bool
+
+	mu    sync.Mutex
+	drawn bool
+	start time.Time
+	due   time.Time // when a routine update is next worth showing
+
+	last faultline.Progress
+	// recent holds a second or two of progress, from which the rate is worked out.
+	recent [2]faultline.Progress
+}
+
+// NewStatus returns a Status that stays silent about routine work for its first second.
+func NewStatus(w io.Writer) *Status {
+	return &Status{w: w, live: width(w) > 0, start: time.Now(), due: time.Now().Add(time.Second)}
+}
+
+// Clear removes the status line, so that something else can be written.
+func (s *Status) Clear() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.clear()
+}
+
+func (s *Status) clear() {
+	if s.drawn {
+		fmt.Fprint(s.w, "\r\x1b[K")
+		s.drawn = false
+	}
+}
+
+// Say writes a line that stays.
+func (s *Status) Say(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.say(format, args...)
+}
+
+func (s *Status) say(format string, args ...any) {
+	s.clear()
+	fmt.Fprintln(s.w, Clean(fmt.Sprintf(format, args...)))
+}
+
+// routine shows a line that the next will make stale.
+func (s *Status) routine(line func() string) {
+	now := time.Now()
+	switch {
+	case now.Before(s.due):
+	case s.live:
+		fmt.Fprintf(s.w, "\r%.*s\x1b[K", width(s.w)-1, Clean(line()))
+		s.drawn, s.due = true, now.Add(80*time.Millisecond)
+	default:
+		s.say("%5.1fs  %s", now.Sub(s.start).Seconds(), line())
+		s.due = now.Add(5 * time.Second)
+	}
+}
+
+// Check shows how far the reading or checking of a history has got.
+func (s *Status) Check(name string, u progress.Update) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.routine(func() string {
+		if u.Total <= 0 {
+			return fmt.Sprintf("%s: %s, %s so far", name, u.Stage, humanize.Comma(u.Done))
+		}
+		return fmt.Sprintf("%s: %s, %d%%", name, u.Stage, min(100*u.Done/u.Total, 100))
+	})
+}
+
+// Run shows how a run stands.
+func (s *Status) Run(p faultline.Progress) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last, clock := s.last, time.Since(s.start).Seconds()
+	s.last = p
+	if p.Elapsed-s.recent[1].Elapsed >= time.Second {
+		s.recent = [2]faultline.Progress{s.recent[1], p}
+	}
+	switch {
+	case p.Stage == faultline.Running && last.Stage != p.Stage:
+		s.say("%5.1fs  ready; running for %v", clock, p.Left.Round(time.Second/10))
+	case s.live && (last.Stage != p.Stage || !slices.Equal(p.Faults, last.Faults)):
+		s.due = time.Time{}
+	case last.Stage != p.Stage:
+		s.say("%5.1fs  %s", clock, p.Stage)
+	case len(p.Faults) > len(last.Faults):
+		s.say("%5.1fs  %s", clock, p.Faults[len(p.Faults)-1])
+	case len(p.Faults) == 0 && len(last.Faults) > 0:
+		s.say("%5.1fs  healed", clock)
+	}
+	if !s.live && last.Stage != p.Stage {
+		s.due = time.Now().Add(5 * time.Second)
+	}
+	s.routine(func() string {
+		if p.Stage != faultline.Running {
+			return string(p.Stage)
+		}
+		since := s.recent[0]
+		rate := float64(p.Operations.Total()-since.Operations.Total()) / max((p.Elapsed-since.Elapsed).Seconds(), 0.1)
+		parts := []string{fmt.Sprintf("%v left", p.Left.Round(time.Second)), fmt.Sprintf("%.0f ops/s", rate),
+			fmt.Sprintf("%d ok %d fail %d info", p.Operations.OK, p.Operations.Fail, p.Operations.Info)}
+		return strings.Join(append(parts, p.Faults...), " | ")
+	})
+}

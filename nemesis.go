@@ -1,0 +1,129 @@
+package faultline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faultline/faultline/history"
+)
+
+// The nemesis records a step as three events: start-NAME before it begins, start-NAME again once it
+// has been confirmed or has failed, and stop-NAME once it is repaired.
+const (
+	startPrefix = "start-"
+	stopPrefix  = "stop-"
+	crashEvent  = "crash"
+)
+
+// A faultValue is the value of those events.
+type faultValue struct {
+	Shape     string   `json:"shape,omitempty"`
+	Nodes     []string `json:"nodes"`
+	Confirmed bool     `json:"confirmed,omitempty"`
+	Effect
+}
+
+// injectFaults follows the plan until ctx ends, and then repairs what is in force.
+func (r *runner) injectFaults(ctx context.Context) {
+	var inForce []Step
+	start := time.Now()
+	for plan := r.plan; len(plan)+len(inForce) > 0; {
+		// Steps that overlap end together, so the last to begin is repaired first.
+		if last := len(inForce) - 1; last >= 0 && (len(plan) == 0 || plan[0].At >= inForce[last].At+inForce[last].For) {
+			sleep(ctx, time.Until(start.Add(inForce[last].At+inForce[last].For)))
+			r.repair(inForce[last])
+			inForce = inForce[:last]
+			continue
+		}
+		step := plan[0]
+		if plan = plan[1:]; !sleep(ctx, time.Until(start.Add(step.At))) {
+			plan = nil
+		} else if step, ok := r.inject(ctx, step); ok {
+			inForce = append(inForce, step)
+		}
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+func (r *runner) fault(name string) Fault {
+	return r.test.Faults[slices.Index(r.test.faultNames(), name)]
+}
+
+// inject returns the step with its leader named, and whether it needs a repair.
+func (r *runner) inject(ctx context.Context, step Step) (Step, bool) {
+	value := faultValue{Shape: step.Shape, Nodes: slices.Clone(step.Nodes)}
+	if i := slices.Index(step.Nodes, Leader); i >= 0 {
+		leader, err := r.findLeader(ctx, step.For)
+		if err != nil {
+			if ctx.Err() == nil {
+				r.recordFault(startPrefix+step.Fault, value, fmt.Errorf("no leader was found: %w", err))
+			}
+			return step, false
+		}
+		value.Nodes[i], step.Nodes = leader, value.Nodes
+	}
+	r.recordFault(startPrefix+step.Fault, value, nil)
+	err := r.call(r.ctx, func(ctx context.Context) (err error) {
+		value.Effect, err = r.fault(step.Fault).Inject(ctx, r.cluster, step)
+		return err
+	})
+	value.Confirmed = err == nil
+	r.recordFault(startPrefix+step.Fault, value, err)
+	if err == nil {
+		r.update(func(p *Progress) {
+			p.Faults = append(slices.Clip(p.Faults), step.Fault+": "+cmp.Or(value.Summary, fmt.Sprint(step.Nodes)))
+		})
+	}
+	return step, true
+}
+
+func (r *runner) findLeader(ctx context.Context, patience time.Duration) (name string, err error) {
+	err = r.retry(ctx, patience, func(ctx context.Context) error {
+		n, err := r.test.System.Leader(ctx, r.cluster)
+		if err != nil || n == nil {
+			return cmp.Or(err, errors.New("no node leads"))
+		}
+		name = n.Name
+		return nil
+	})
+	return name, err
+}
+
+func (r *runner) repair(step Step) {
+	// A repair is owed even by a run that has failed.
+	err := r.call(context.WithoutCancel(r.ctx), func(ctx context.Context) error {
+		return r.fault(step.Fault).Repair(ctx, r.cluster, step)
+	})
+	r.recordFault(stopPrefix+step.Fault, faultValue{Shape: step.Shape, Nodes: step.Nodes}, err)
+	if err != nil {
+		r.fail(fmt.Errorf("repairing %s: %w", step.Fault, err))
+	}
+	r.update(func(p *Progress) {
+		p.Faults = slices.DeleteFunc(slices.Clone(p.Faults), func(s string) bool { return strings.HasPrefix(s, step.Fault+": ") })
+	})
+}
+
+func (r *runner) recordFault(f string, value any, failure error) {
+	e := history.Event{Type: history.Info, Process: history.Nemesis, F: f}
+	var err error
+	if e.Value, err = history.ValueOf(value); err != nil {
+		r.fail(err)
+	}
+	if failure != nil {
+		e.Error = history.String(failure.Error())
+	}
+	r.recorder.record(&e)
+}

@@ -1,0 +1,76 @@
+package faultline
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/faultline/faultline/history"
+)
+
+// A recorder streams events to a file. The file's order is the history's: an event has its place
+// once record returns, and whatever reaches the disk is a prefix, which is a history too.
+type recorder struct {
+	file  *os.File
+	start time.Time
+	fail  func(error)
+
+	mu     sync.Mutex
+	out    *bufio.Writer
+	line   []byte
+	index  int
+	tally  history.Tally
+	closed bool
+}
+
+func newRecorder(file *os.File, fail func(error)) *recorder {
+	return &recorder{file: file, start: time.Now(), fail: fail, out: bufio.NewWriterSize(file, 256<<10)}
+}
+
+// record sets the event's index and time, and writes it. A slow disk holds up the caller, which
+// widens its operation, and so can hide a violation but never make one.
+func (r *recorder) record(e *history.Event) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return
+	}
+	e.Index, e.Time = r.index, time.Since(r.start)
+	r.index++
+	if e.Process != history.Nemesis {
+		r.tally.Add(e.Type)
+	}
+	r.line = append(e.AppendJSON(r.line[:0]), '\n')
+	_, err := r.out.Write(r.line)
+	r.check(err)
+}
+
+func (r *recorder) flush() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.check(r.out.Flush())
+	}
+}
+
+func (r *recorder) outcomes() history.Tally {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.tally
+}
+
+func (r *recorder) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
+	r.check(errors.Join(r.out.Flush(), r.file.Sync(), r.file.Close()))
+}
+
+func (r *recorder) check(err error) {
+	if err != nil {
+		r.fail(fmt.Errorf("recording the history: %w", err))
+	}
+}

@@ -1,0 +1,204 @@
+package faultline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/store"
+)
+
+// A Result is a run's verdict, and what it was a verdict on. It is kept as result.json.
+type Result struct {
+	Scenario string `json:"scenario"`
+	Dir      string `json:"dir"`
+	check.Result
+	Operations history.Tally `json:"operations"`
+	// Errors counts the operations that did not succeed by their error. Rare ones are left out.
+	Errors map[string]int `json:"errors,omitempty"`
+	Faults []FaultSpan    `json:"faults,omitempty"`
+	// Crashes lists the servers that died when no fault had killed them.
+	Crashes []cluster.Crash `json:"crashes,omitempty"`
+	Ending
+	Seed    uint64   `json:"seed"`
+	Command []string `json:"command,omitempty"`
+}
+
+// An Ending says how a run fell short of its plan, if it did.
+type Ending struct {
+	// Interrupted is set if it was stopped early. It still healed and made its final reads.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Killed is set if it has no result of its own: it was killed, failed, or is still running.
+	Killed bool `json:"killed,omitempty"`
+	// Unrecovered says why the final reads could not be made.
+	Unrecovered string `json:"unrecovered,omitempty"`
+}
+
+// A FaultSpan is a step of the plan, as it happened.
+type FaultSpan struct {
+	Fault string   `json:"fault"`
+	Shape string   `json:"shape,omitempty"`
+	Nodes []string `json:"nodes"`
+	Effect
+	// Confirmed is set if it was seen to take effect. Otherwise Error may say why not.
+	Confirmed bool   `json:"confirmed"`
+	Error     string `json:"error,omitempty"`
+	// End is zero if the history stops before the repair.
+	Start history.Moment `json:"start"`
+	End   history.Moment `json:"end,omitzero"`
+}
+
+// Check judges the run in dir again, and changes nothing there. A run that was killed is judged on
+// the operations that it holds. checker can be nil, for the run's own, if its workload was a stock
+// one. To bound the check, pass a context from [check.Limits.Apply].
+func Check(ctx context.Context, dir string, checker check.Checker) (*Result, error) {
+	manifest, err := store.ReadManifest(dir)
+	if err != nil {
+		return nil, err
+	}
+	if checker == nil {
+		if manifest.Check == nil {
+			return nil, history.Errorf(0, "the workload %q has a checker of its own, which must be given", manifest.Workload)
+		}
+		checker = *manifest.Check
+	}
+	var ending Ending
+	if err := store.ReadJSON(dir, store.ResultFile, &ending); errors.Is(err, fs.ErrNotExist) {
+		ending.Killed = true
+	} else if err != nil {
+		return nil, err
+	}
+	return judge(ctx, dir, manifest, ending, checker)
+}
+
+// judge reads the history back from the disk, so a run and a later check see the very same thing.
+func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, checker check.Checker) (*Result, error) {
+	file, err := os.Open(filepath.Join(dir, store.HistoryFile))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	r := &Result{Scenario: m.Scenario, Dir: dir, Ending: ending, Seed: m.Seed, Command: m.Command}
+	h, err := history.Read(ctx, file, history.ReadOptions{AllowTorn: true})
+	if err != nil && ctx.Err() != nil {
+		r.Result = check.Stopped(ctx, "reading the history")
+		return r, nil
+	} else if err != nil {
+		return nil, err
+	}
+	h.Unfinished = h.Unfinished || ending.Killed || ending.Unrecovered != ""
+	r.Operations, r.Errors = h.Tally(), countErrors(h)
+	if err := r.readFaults(h); err != nil {
+		return nil, err
+	}
+	if err := guard(func() (err error) {
+		r.Result, err = checker.Check(ctx, h)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	if why := r.doubt(h, m.Faults); why != "" && r.Verdict == check.Valid {
+		r.Verdict, r.Summary = check.Unknown, why
+	}
+	if r.Anomalies == nil {
+		r.Anomalies = []check.Anomaly{}
+	}
+	return r, nil
+}
+
+// doubt says why a history that its checker allows is still no pass, or returns "".
+func (r *Result) doubt(h *history.History, faults []string) string {
+	if untested, ok := check.Untested(h); ok {
+		return untested.Summary
+	}
+	if r.Unrecovered != "" {
+		return "no violation was found, but the system did not recover"
+	}
+	for _, name := range faults {
+		why := ""
+		if !r.Interrupted && !r.Killed { // else its turn may not have come
+			why = "its turn never came; lengthen --time-limit or shorten --nemesis-interval"
+		}
+		for _, span := range r.Faults {
+			if span.Fault == name && span.Error != "" {
+				why = span.Error
+			}
+		}
+		if why != "" && !slices.ContainsFunc(r.Faults, func(s FaultSpan) bool { return s.Fault == name && s.Confirmed }) {
+			return fmt.Sprintf("no violation was found, but %s never took effect: %s", name, why)
+		}
+	}
+	return ""
+}
+
+func countErrors(h *history.History) map[string]int {
+	errs := map[history.Value]int{}
+	for i := range h.Ops {
+		if op := &h.Ops[i]; !op.Error.IsZero() {
+			errs[op.Error]++
+		}
+	}
+	commonest := slices.SortedFunc(maps.Keys(errs), func(a, b history.Value) int {
+		return cmp.Or(errs[b]-errs[a], a.Compare(b))
+	})
+	counts := map[string]int{}
+	for _, e := range commonest[:min(len(commonest), 20)] {
+		counts[errorText(e)] = errs[e]
+	}
+	return counts
+}
+
+func errorText(e history.Value) string {
+	if text, ok := e.Text(); ok || e.IsZero() {
+		return text
+	}
+	return e.String()
+}
+
+// readFaults turns the nemesis's events into spans and crashes.
+func (r *Result) readFaults(h *history.History) error {
+	open := map[string]int{} // each fault's span in r.Faults, until its repair
+	for _, e := range h.Faults {
+		at := history.Moment{Index: e.Index, Time: e.Time}
+		var err error
+		if name, ok := strings.CutPrefix(e.F, startPrefix); ok {
+			var value faultValue
+			err = e.Value.Decode(&value)
+			span := FaultSpan{Fault: name, Shape: value.Shape, Nodes: value.Nodes, Effect: value.Effect,
+				Confirmed: value.Confirmed, Error: errorText(e.Error), Start: at}
+			if i, begun := open[name]; begun {
+				span.Start = r.Faults[i].Start
+				r.Faults[i] = span
+			} else if span.Error != "" { // it failed before it began
+				span.End = at
+				r.Faults = append(r.Faults, span)
+			} else {
+				open[name] = len(r.Faults)
+				r.Faults = append(r.Faults, span)
+			}
+		} else if name, ok := strings.CutPrefix(e.F, stopPrefix); ok {
+			if i, begun := open[name]; begun {
+				r.Faults[i].End = at
+				delete(open, name)
+			}
+		} else if e.F == crashEvent {
+			var crash cluster.Crash
+			err = e.Value.Decode(&crash)
+			r.Crashes = append(r.Crashes, crash)
+		}
+		if err != nil {
+			return history.Errorf(0, "the nemesis's event %d cannot be read: %v", e.Index, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package faultline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+func (r *runner) startSystem(ctx context.Context) error {
+	err := r.call(ctx, func(ctx context.Context) error { return r.test.System.Start(ctx, r.cluster) })
+	if err == nil {
+		err = r.awaitReady(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("%s did not start: %w", r.test.System.Name, err)
+	}
+	return nil
+}
+
+func (r *runner) awaitReady(ctx context.Context) error {
+	if r.test.System.Ready == nil {
+		return nil
+	}
+	var group errgroup.Group
+	for _, n := range r.cluster.Nodes {
+		group.Go(func() error {
+			err := r.retry(ctx, r.test.RecoveryTimeout, func(ctx context.Context) error { return r.test.System.Ready(ctx, n) })
+			if err != nil {
+				return fmt.Errorf("%s was not ready within %v: %w\n%s", n.Name, r.test.RecoveryTimeout, err, n.Tail(r.ctx))
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// call calls a system's or a fault's code, with a deadline. A panic there fails the run.
+func (r *runner) call(ctx context.Context, f func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, r.test.RecoveryTimeout)
+	defer cancel()
+	err := guard(func() error { return f(ctx) })
+	if _, panicked := errors.AsType[*panicError](err); panicked {
+		r.fail(err)
+	}
+	return err
+}
+
+// retry calls f, with a request's deadline, until it succeeds or patience runs out.
+func (r *runner) retry(ctx context.Context, patience time.Duration, f func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		attempt, cancel := context.WithTimeout(ctx, r.test.RequestTimeout)
+		err := r.call(attempt, f)
+		cancel()
+		if err == nil || !sleep(ctx, 20*time.Millisecond) {
+			return err
+		}
+	}
+}
+
+// collect keeps the nodes' logs, and notes their crashes. One during the start fails the run.
+func (r *runner) collect() {
+	r.collecting.Lock()
+	defer r.collecting.Unlock()
+	ctx := context.WithoutCancel(r.ctx)
+	crashes, err := r.cluster.Collect(ctx)
+	if err != nil {
+		r.fail(fmt.Errorf("collecting logs: %w", err))
+	}
+	for _, crash := range crashes {
+		r.recordFault(crashEvent, crash, nil)
+		if r.stage() == Starting {
+			r.fail(fmt.Errorf("%s did not start: %s ended (%s)\n%s", crash.Node, crash.Process, crash.Status, r.cluster.Node(crash.Node).Tail(ctx)))
+		}
+	}
+}
+
+func (r *runner) stopCluster(stopCollecting func()) {
+	stopCollecting()
+	r.collect()
+	if err := r.cluster.Close(); err != nil {
+		r.fail(fmt.Errorf("stopping the nodes: %w", err))
+	}
+}

@@ -1,0 +1,193 @@
+// Package faultline runs a test of a database's consistency.
+//
+// A [Test] joins a [System], a [Workload] and some [Fault]s. [Run] starts the system on a cluster,
+// runs the workload's clients while it injects the faults, heals, makes the final reads, and checks
+// the history. It owns time, phases and recording, so a workload is just a loop.
+//
+// A Test without a System needs no cluster: its clients reach a database that is already running,
+// or one in the same process. A program that runs a Test with a System begins with [cluster.Main].
+package faultline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/cluster"
+)
+
+// A Test says what to run. Only Workload is required.
+type Test struct {
+	System   *System
+	Workload Workload
+	Faults   []Fault
+
+	// Nodes is the size of the System's cluster: 3 by default.
+	Nodes int
+	// Concurrency is the number of clients, which are spread evenly over the nodes. The default is
+	// 4 for each node, or 5 without a System.
+	Concurrency int
+	// Rate is how often [Client.Next] returns, per second and over all clients: 500 by default.
+	// It can be [Unlimited].
+	Rate float64
+	// Seed fixes the fault plan and each client's choices. It cannot fix how they interleave.
+	Seed uint64
+
+	// TimeLimit is how long the clients run: 15 s by default.
+	TimeLimit time.Duration
+	// FaultInterval is how long a fault lasts, and how long the calm before it. The default is a
+	// tenth of TimeLimit, from 1.5 s to 10 s, and less if that is needed for every fault to fire.
+	FaultInterval time.Duration
+	// RequestTimeout is each request's deadline: 1 s by default. Final reads get ten times that.
+	RequestTimeout time.Duration
+	// RecoveryTimeout is how long the system may take to be ready, at its start and after the last
+	// repair, and how long the final reads may take: 30 s each by default.
+	RecoveryTimeout time.Duration
+	// Limits bound the check.
+	Limits check.Limits
+
+	// Store is the folder that gets the run's own folder: "store" by default.
+	Store string
+	// Settings, and the Command that runs this test again, are kept with the run. Leave secrets out.
+	Settings map[string]string
+	Command  []string
+	// Progress, if set, is told how the run stands: at each change, and ten times a second.
+	Progress func(Progress)
+}
+
+// Unlimited is the Rate of clients that never wait.
+const Unlimited = -1
+
+// A System is a database that can be started on a cluster.
+type System struct {
+	Name string
+	// Start starts its servers on the nodes.
+	Start func(ctx context.Context, c *cluster.Cluster) error
+	// Ready returns nil if the node can serve clients. It is asked again and again, after Start and
+	// after the last repair. It is optional.
+	Ready func(ctx context.Context, n *cluster.Node) error
+	// Leader finds the leader, while any of the nodes may be down. It is optional.
+	Leader func(ctx context.Context, c *cluster.Cluster) (*cluster.Node, error)
+}
+
+// A Workload is what the clients do, and how their history is judged. Its functions return an error
+// only for a failure of the test itself, which ends the run with no verdict.
+type Workload struct {
+	Name string
+	// Setup runs once, as the first client, before any other. It is optional.
+	Setup func(ctx context.Context, c *Client) error
+	// Run is each client's loop: for c.Next() { c.Do(...) }. ctx ends when time is up.
+	Run func(ctx context.Context, c *Client) error
+	// Final makes the final reads, once the faults are repaired and the system is ready. It runs as
+	// the first client of each node, and should retry while c.Next() is true. It is optional.
+	Final   func(ctx context.Context, c *Client) error
+	Checker check.Checker
+}
+
+// A Fault is a way to break a cluster, with its repair.
+type Fault struct {
+	Name string
+	// Plan returns one Step for each shape that the fault can take on these nodes, or says why it
+	// cannot run. The steps are used in a shuffled order, and Plan is called again for more.
+	Plan func(rng *rand.Rand, nodes []string) ([]Step, error)
+	// Inject returns once the step has been seen to take effect. Its error is recorded, and the run
+	// goes on; but a run in which a fault never took effect is Unknown.
+	Inject func(ctx context.Context, c *cluster.Cluster, step Step) (Effect, error)
+	// Repair follows every Inject, even one that failed. Its error ends the run.
+	Repair func(ctx context.Context, c *cluster.Cluster, step Step) error
+}
+
+// A Step is one use of a fault. [Fault.Plan] gives its Shape and Nodes, and Run the rest.
+type Step struct {
+	Fault string `json:"fault"`
+	// At counts from when the clients start.
+	At    time.Duration `json:"at"`
+	For   time.Duration `json:"for"`
+	Shape string        `json:"shape,omitempty"`
+	// Nodes are its targets. One can be [Leader].
+	Nodes []string `json:"nodes"`
+}
+
+// Leader stands in a plan for the node that leads when the step begins. Such a step is left out for
+// a System that cannot find its leader.
+const Leader = "leader"
+
+// An Effect is what a fault did.
+type Effect struct {
+	// Summary is a phrase such as "n2 is cut off from n1 n3".
+	Summary string `json:"summary,omitempty"`
+	// Cut lists the links that it cut.
+	Cut []cluster.Link `json:"cut,omitempty"`
+}
+
+// Scenario returns the test's name: system~workload~fault~fault...
+func (t *Test) Scenario() string {
+	var parts []string
+	if t.System != nil {
+		parts = append(parts, cmp.Or(t.System.Name, "system"))
+	}
+	parts = append(parts, cmp.Or(t.Workload.Name, "workload"))
+	return strings.Join(append(parts, t.faultNames()...), "~")
+}
+
+func (t *Test) faultNames() []string {
+	names := make([]string, len(t.Faults))
+	for i, f := range t.Faults {
+		names[i] = f.Name
+	}
+	return names
+}
+
+// ErrBadTest is in the chain of the error for a Test that cannot be run. Nothing was started.
+var ErrBadTest = errors.New("the test cannot be run")
+
+const maxConcurrency = 10_000
+
+// complete checks the test, and fills in its defaults.
+func (t *Test) complete() error {
+	if t.System == nil {
+		t.Nodes, t.Concurrency = 0, cmp.Or(t.Concurrency, 5)
+	} else {
+		t.Nodes = cmp.Or(t.Nodes, 3)
+		t.Concurrency = cmp.Or(t.Concurrency, 4*t.Nodes)
+	}
+	t.Rate = cmp.Or(t.Rate, 500)
+	t.TimeLimit = cmp.Or(t.TimeLimit, 15*time.Second)
+	t.FaultInterval = cmp.Or(t.FaultInterval, defaultInterval(t.TimeLimit, len(t.Faults)))
+	t.RequestTimeout = cmp.Or(t.RequestTimeout, time.Second)
+	t.RecoveryTimeout = cmp.Or(t.RecoveryTimeout, 30*time.Second)
+	t.Store = cmp.Or(t.Store, "store")
+
+	switch {
+	case t.Workload.Run == nil || t.Workload.Checker == nil:
+		return errors.New("its workload needs a Run and a Checker")
+	case t.System == nil && len(t.Faults) > 0:
+		return errors.New("faults need a system to break")
+	case t.System != nil && t.System.Start == nil:
+		return errors.New("its system needs a Start")
+	case t.System != nil && (t.Nodes < 1 || t.Nodes > cluster.MaxNodes):
+		return fmt.Errorf("a cluster has 1 to %d nodes, not %d", cluster.MaxNodes, t.Nodes)
+	case t.Concurrency < 1 || t.Concurrency > maxConcurrency:
+		return fmt.Errorf("there can be 1 to %d clients, not %d", maxConcurrency, t.Concurrency)
+	case t.Rate != Unlimited && !(t.Rate >= 0.001 && t.Rate <= math.MaxFloat64):
+		return fmt.Errorf("the rate must be a number from 0.001 up, not %v", t.Rate)
+	case min(t.TimeLimit, t.FaultInterval, t.RequestTimeout, t.RecoveryTimeout) <= 0:
+		return errors.New("times must be above zero")
+	}
+	for i, f := range t.Faults {
+		if f.Name == "" || f.Plan == nil || f.Inject == nil || f.Repair == nil {
+			return errors.New("a fault needs a Name, a Plan, an Inject and a Repair")
+		}
+		if slices.Contains(t.faultNames()[:i], f.Name) {
+			return fmt.Errorf("the fault %s is given twice", f.Name)
+		}
+	}
+	return nil
+}

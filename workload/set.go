@@ -1,0 +1,47 @@
+package workload
+
+import (
+	"context"
+	"io"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/model"
+)
+
+// A SetClient adds to one set, which starts empty, and reads all of it.
+type SetClient interface {
+	Add(ctx context.Context, element int64) error
+	// Elements returns the set, in any order.
+	Elements(ctx context.Context) ([]history.Value, error)
+	io.Closer
+}
+
+// Set returns the workload that adds unique numbers to a set, and reads it now and then, and again
+// at the end. It reports the elements that were lost, and those that should not be there.
+func Set[C SetClient](open Opener[C]) faultline.Workload {
+	read := func(s *session[C]) bool {
+		return s.do("read", history.Value{}, func(ctx context.Context) (history.Value, error) {
+			elements, err := s.conn.Elements(ctx)
+			return history.List(elements...), faultline.Definite(err)
+		})
+	}
+	return faultline.Workload{
+		Name: "set",
+		Run: with(open, func(s *session[C]) {
+			for s.Next() {
+				// Reads grow rarer as the set grows, or the history would grow with the square of time.
+				element := s.Unique()
+				if s.Rand.Int64N(10+element/50) == 0 {
+					read(s)
+					continue
+				}
+				s.do("add", history.Int(element), func(ctx context.Context) (history.Value, error) {
+					return history.Int(element), s.conn.Add(ctx, element)
+				})
+			}
+		}),
+		Final:   with(open, func(s *session[C]) { s.persist(func() bool { return read(s) }) }),
+		Checker: model.Spec{Model: "set"},
+	}
+}

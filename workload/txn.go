@@ -1,0 +1,114 @@
+package workload
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/model"
+	"github.com/faultline/faultline/txn"
+)
+
+// A TxnClient runs transactions. Keys and written values are integers.
+type TxnClient interface {
+	// Txn runs the micro-ops as one transaction, and returns them with their reads filled in.
+	// A key that was never written reads as nil.
+	Txn(ctx context.Context, t txn.Txn) (txn.Txn, error)
+	io.Closer
+}
+
+// Append returns the workload of transactions that read lists and append to them. It checks strict
+// serializability.
+func Append[C TxnClient](open Opener[C], opts txn.GeneratorOptions) faultline.Workload {
+	opts.Model = txn.ListAppend
+	return transactions("append", open, opts)
+}
+
+// RW returns the workload of transactions that read and write registers. It checks strict
+// serializability.
+func RW[C TxnClient](open Opener[C], opts txn.GeneratorOptions) faultline.Workload {
+	opts.Model = txn.RWRegister
+	return transactions("rw", open, opts)
+}
+
+func transactions[C TxnClient](name string, open Opener[C], opts txn.GeneratorOptions) faultline.Workload {
+	var shared source
+	return faultline.Workload{
+		Name:  name,
+		Setup: func(context.Context, *faultline.Client) error { return shared.reset(opts) },
+		Run: with(open, func(s *session[C]) {
+			for s.Next() {
+				runTxn(s, shared.next(s.Client, s.onlyReads()))
+			}
+		}),
+		// A write that nobody reads has no known place among its key's versions.
+		Final: with(open, func(s *session[C]) {
+			for t := range slices.Chunk(shared.recentReads(), 8) {
+				s.persist(func() bool { return runTxn(s, t) })
+			}
+		}),
+		Checker: model.Spec{Model: string(opts.Model)},
+	}
+}
+
+func runTxn[C TxnClient](s *session[C], t txn.Txn) bool {
+	readOnly := !slices.ContainsFunc(t, func(m txn.MicroOp) bool { return m.F != txn.Read })
+	return s.do("txn", t.Value(), func(ctx context.Context) (history.Value, error) {
+		done, err := s.conn.Txn(ctx, t)
+		if readOnly {
+			err = faultline.Definite(err)
+		}
+		return done.Value(), err
+	})
+}
+
+// A source is the generator that all clients share, so that their writes are unique.
+type source struct {
+	mu        sync.Mutex
+	generator *txn.Generator
+	// written holds the keys written in this stretch of transactions, and in the one before.
+	written [2]map[history.Value]bool
+	count   int
+}
+
+func (s *source) reset(opts txn.GeneratorOptions) (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.generator, err = txn.NewGenerator(opts)
+	s.written, s.count = [2]map[history.Value]bool{{}, {}}, 0
+	return err
+}
+
+func (s *source) next(c *faultline.Client, onlyReads bool) txn.Txn {
+	const stretch = 1000
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.count++; s.count%stretch == 0 {
+		s.written = [2]map[history.Value]bool{{}, s.written[0]}
+	}
+	t := s.generator.Next(c.Rand)
+	for i, m := range t {
+		if onlyReads {
+			t[i] = txn.MicroOp{F: txn.Read, Key: m.Key}
+		} else if m.F != txn.Read {
+			s.written[0][m.Key] = true
+		}
+	}
+	return t
+}
+
+// recentReads returns a read of each key that was written lately.
+func (s *source) recentReads() (reads txn.Txn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	keys := maps.Clone(s.written[0])
+	maps.Copy(keys, s.written[1])
+	for _, key := range slices.SortedFunc(maps.Keys(keys), history.Value.Compare) {
+		reads = append(reads, txn.MicroOp{F: txn.Read, Key: key})
+	}
+	return reads
+}

@@ -1,0 +1,99 @@
+// Package workload holds the stock workloads. Each states the small client that it needs.
+//
+// A client talks to one node, and must not retry a write behind the workload's back. Its errors mean
+// that the outcome is unknown, unless they are marked with [faultline.Definite].
+package workload
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"reflect"
+	"time"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/txn"
+)
+
+// An Opener connects a client to a node, which is nil in a test without a System.
+// ctx bounds the connecting, not the connection.
+type Opener[C io.Closer] func(ctx context.Context, node *cluster.Node) (C, error)
+
+// Options are the stock workloads' settings.
+type Options struct {
+	// Txns shapes the transactions of append and rw. Its Model is ignored.
+	Txns txn.GeneratorOptions
+}
+
+// All returns every stock workload whose client interface C implements.
+func All[C io.Closer](open Opener[C], opts Options) (all []faultline.Workload) {
+	if open, ok := as[RegisterClient](open); ok {
+		all = append(all, Register(open))
+	}
+	if open, ok := as[GetSetClient](open); ok {
+		all = append(all, GetSet(open))
+	}
+	if open, ok := as[SetClient](open); ok {
+		all = append(all, Set(open))
+	}
+	if open, ok := as[TxnClient](open); ok {
+		all = append(all, Append(open, opts.Txns), RW(open, opts.Txns))
+	}
+	return all
+}
+
+func as[I, C io.Closer](open Opener[C]) (Opener[I], bool) {
+	return func(ctx context.Context, node *cluster.Node) (I, error) {
+		client, err := open(ctx, node)
+		narrowed, _ := any(client).(I)
+		return narrowed, err
+	}, reflect.TypeFor[C]().Implements(reflect.TypeFor[I]())
+}
+
+// A session is a client's connection. It is opened by the first request that needs it, so a node
+// that is down gives failed operations, and not a failed test.
+type session[C io.Closer] struct {
+	*faultline.Client
+	open   Opener[C]
+	conn   C
+	opened bool
+}
+
+// with makes a function of a workload out of one that uses a session.
+func with[C io.Closer](open Opener[C], work func(*session[C])) func(context.Context, *faultline.Client) error {
+	return func(_ context.Context, c *faultline.Client) error {
+		s := &session[C]{Client: c, open: open}
+		work(s)
+		if s.opened {
+			_ = s.conn.Close() // it may have broken under a fault
+		}
+		return nil
+	}
+}
+
+// do is [faultline.Client.Do], on an open connection.
+func (s *session[C]) do(f string, input history.Value, request func(context.Context) (history.Value, error)) (ok bool) {
+	_, outcome := s.Do(f, input, func(ctx context.Context) (_ history.Value, err error) {
+		if !s.opened {
+			if s.conn, err = s.open(ctx, s.Node); err != nil {
+				return history.Value{}, faultline.Definite(fmt.Errorf("connecting: %w", err))
+			}
+			s.opened = true
+		}
+		return request(ctx)
+	})
+	return outcome == history.OK
+}
+
+// onlyReads picks every second client of a node. A client that writes spends a partition waiting
+// for timeouts, so it takes one that only reads to see what a cut-off node serves.
+func (s *session[C]) onlyReads() bool { return s.Rank%2 == 1 }
+
+// persist repeats a final read until it succeeds, or time is up.
+func (s *session[C]) persist(read func() bool) {
+	for s.Next() && !read() {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
