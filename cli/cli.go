@@ -131,6 +131,7 @@ func execute(systems []System) (code int) {
 		root.AddCommand(runCommand(systems))
 	}
 	root.AddCommand(checkCommand(systems))
+	root.AddCommand(simulateCommand())
 	root.AddCommand(doctorCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,

@@ -32,7 +32,8 @@ const (
 	// DirtyWrite makes each write visible at once, and keeps no lock: G0. Registers do not show the
 	// order of their writes, so there it is seen as G1b and G1c.
 	DirtyWrite Bug = "dirty-write"
-	// LostWrite acknowledges a transaction, and drops its writes or appends: G-single-realtime.
+	// LostWrite acknowledges a transaction, and drops its writes or appends: lost update, and
+	// cycles through process and real-time order.
 	LostWrite Bug = "lost-write"
 	// MissingOwnWrite hides a transaction's writes from its own reads: internal.
 	MissingOwnWrite Bug = "missing-own-write"
