@@ -1,0 +1,269 @@
+package isolation
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sort"
+
+	"github.com/faultline/faultline/check/isolation/internal/graph"
+	"github.com/faultline/faultline/history"
+)
+
+// An assumption orders a register's versions by how they were seen.
+type assumption uint8
+
+const (
+	wfrKeys assumption = iota
+	sequentialKeys
+	linearizableKeys
+)
+
+func (a assumption) String() string {
+	return [...]string{"wfr-keys", "sequential-keys", "linearizable-keys"}[a]
+}
+
+// order returns what a history must record for the assumption to apply.
+func (a assumption) order() order { return [...]order{anyOrder, sessionOrder, realTimeOrder}[a] }
+
+func (o Options) assumptions(writes function) []assumption {
+	var all []assumption
+	for a, on := range []bool{o.WFRKeys, o.SequentialKeys, o.LinearizableKeys} {
+		if on && writes == write {
+			all = append(all, assumption(a))
+		}
+	}
+	return all
+}
+
+// sightings returns the micro-ops by which committed transactions saw a key's versions: the first
+// read of each, if that comes before its writes, and its last write.
+func (t *table) sightings(k *key, into []int32) []int32 {
+	for i, at := range k.mops {
+		m := &t.mops[at]
+		opens := i == 0 || t.writer(k.mops[i-1]) != m.txn
+		if m.is(isFinal) && t.txns[m.txn].committed || opens && !m.is(isWrite) && m.source != none {
+			into = append(into, at)
+		}
+	}
+	return into
+}
+
+// sighted returns the version that a sighting saw.
+func (t *table) sighted(at int32) int32 {
+	if t.mops[at].is(isWrite) {
+		return at
+	}
+	return t.mops[at].source
+}
+
+// A versionOrder holds the edges that the assumptions give. Its nodes are versions, and junctions
+// that are numbered on from the last micro-op.
+type versionOrder struct {
+	edges               []graph.Edge
+	versions, junctions int32
+}
+
+func (v *versionOrder) add(from, to int32) {
+	v.edges = append(v.edges, graph.Edge{From: from, To: to, Kind: assumed})
+}
+
+// emit adds the edges to a graph that has the given node for each version.
+func (v *versionOrder) emit(b *graph.Builder, node func(version int32) int32) {
+	var shift int32
+	for i := range v.junctions {
+		shift = b.Node() - i - v.versions
+	}
+	place := func(n int32) int32 {
+		if n < v.versions {
+			return node(n)
+		}
+		return n + shift
+	}
+	for _, e := range v.edges {
+		b.Edge(place(e.From), place(e.To), assumed)
+	}
+}
+
+// assume works out the order of versions that the assumptions give. If they contradict themselves,
+// that is the anomaly, and nothing else is drawn from them.
+func (j *judge) assume(ctx context.Context) error {
+	if len(j.assumptions) == 0 {
+		return nil
+	}
+	a := assumer{judge: j, versionOrder: versionOrder{versions: int32(len(j.mops))}}
+	var sightings []int32
+	for i := range j.keys {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		sightings = j.sightings(&j.keys[i], sightings[:0])
+		for _, assumption := range j.assumptions {
+			[...]func([]int32){a.followReads, a.followProcesses, a.followTime}[assumption](sightings)
+		}
+	}
+	g := graph.Build(len(j.mops), func(b *graph.Builder) { a.emit(b, func(version int32) int32 { return version }) })
+	sorting, err := g.Sort(ctx, writeEdges, nil)
+	if err != nil {
+		return err
+	}
+	if len(sorting.Cyclic) == 0 {
+		j.assumed = a.versionOrder
+		return nil
+	}
+	finder := g.Finder()
+	for _, component := range sorting.Cyclic {
+		var versions []int32
+		for _, e := range finder.Cycle(sorting, component, writeEdges, 1, nil) {
+			if e.From < a.versions {
+				versions = append(versions, e.From)
+			}
+		}
+		var cycle []link
+		for i, v := range versions {
+			next := versions[(i+1)%len(versions)]
+			cycle = append(cycle, link{from: j.writer(v), to: j.writer(next), kind: assumed, pair: pair{v, next}})
+		}
+		j.record(newCycle(cycle, cyclicVersions))
+	}
+	return nil
+}
+
+type assumer struct {
+	*judge
+	versionOrder
+	latest map[int][]int32
+	zoneOf map[int32]int
+	zones  []zone
+}
+
+// bound records that the version seen at later is no older than the one seen at earlier.
+func (a *assumer) bound(earlier, later int32) {
+	switch from, to := a.sighted(earlier), a.sighted(later); {
+	case from == initial || from == to:
+	case to == initial:
+		a.found.add(cyclicVersions, finding{read: later, other: earlier, third: none})
+	default:
+		a.add(from, to)
+	}
+}
+
+func (a *assumer) followReads(sightings []int32) {
+	for i := 1; i < len(sightings); i++ {
+		if a.writer(sightings[i-1]) == a.writer(sightings[i]) {
+			a.bound(sightings[i-1], sightings[i])
+		}
+	}
+}
+
+func (a *assumer) followProcesses(sightings []int32) {
+	a.latest = emptied(a.latest)
+	for len(sightings) > 0 {
+		txn, n := a.writer(sightings[0]), 1
+		if len(sightings) > 1 && a.writer(sightings[1]) == txn {
+			n = 2
+		}
+		op := a.op(txn)
+		for _, earlier := range a.latest[op.Process] {
+			for _, later := range sightings[:n] {
+				a.bound(earlier, later)
+			}
+		}
+		if op.Outcome == history.OK {
+			a.latest[op.Process] = sightings[:n]
+		}
+		sightings = sightings[n:]
+	}
+}
+
+// A zone holds the two sightings of a version that matter in real time: the first to complete, or
+// none if all are unknown, and the last to begin.
+type zone struct{ version, first, last int32 }
+
+// completion returns the index at which a zone's first sighting completed.
+func (t *table) completion(z zone) int {
+	if z.first == none {
+		return nowhere
+	}
+	return t.op(t.writer(z.first)).Complete.Index
+}
+
+// widen adds to z a sighting that began no earlier than those that it has.
+func (t *table) widen(z zone, at int32) zone {
+	z.last = at
+	if op := t.op(t.writer(at)); op.Outcome == history.OK && op.Complete.Index < t.completion(z) {
+		z.first = at
+	}
+	return z
+}
+
+// followTime puts one version before another if its first sighting completed before the other's
+// last one began. With versions sorted by that completion, a chain of junctions keeps this linear.
+func (a *assumer) followTime(sightings []int32) {
+	a.zoneOf, a.zones = emptied(a.zoneOf), a.zones[:0]
+	lastOfNil := int32(none)
+	for _, at := range sightings {
+		version := a.sighted(at)
+		if version == initial {
+			lastOfNil = at
+			continue
+		}
+		i, ok := a.zoneOf[version]
+		if !ok {
+			i, a.zoneOf[version] = len(a.zones), len(a.zones)
+			a.zones = append(a.zones, zone{version, none, none})
+		}
+		a.zones[i] = a.widen(a.zones[i], at)
+	}
+	zones := a.zones
+	slices.SortStableFunc(zones, func(x, y zone) int { return cmp.Compare(a.completion(x), a.completion(y)) })
+	before := func(z zone, at int32) bool { return a.completion(z) < a.op(a.writer(at)).Invoke.Index }
+	if lastOfNil != none && len(zones) > 0 && before(zones[0], lastOfNil) {
+		a.bound(zones[0].first, lastOfNil)
+	}
+
+	// Junction chain+i follows zones[0] to zones[i].
+	chain := a.versions + a.junctions
+	a.junctions += int32(len(zones))
+	for i, z := range zones {
+		a.add(z.version, chain+int32(i))
+		if i > 0 {
+			a.add(chain+int32(i)-1, chain+int32(i))
+		}
+		n := sort.Search(len(zones), func(n int) bool { return !before(zones[n], z.last) })
+		if earlier := min(n, i); earlier > 0 {
+			a.add(chain+int32(earlier)-1, z.version)
+		}
+		// The rest cannot come by the chain, which would lead from the version to itself.
+		for _, other := range zones[i+1 : max(n, i+1)] {
+			a.add(other.version, z.version)
+			if before(z, other.last) {
+				break // one contradiction is enough
+			}
+		}
+	}
+}
+
+// reason returns two sightings by which an assumption puts version p.earlier before p.later.
+func (j *judge) reason(p pair, k *key) (a assumption, earlier, later int32, ok bool) {
+	sightings := j.sightings(k, nil)
+	for _, a := range j.assumptions {
+		// firsts holds the best sighting of p.earlier so far, in each group that a compares within.
+		firsts := map[int]zone{}
+		for _, at := range sightings {
+			op := j.op(j.writer(at))
+			group := [...]int{op.Invoke.Index, op.Process, 0}[a]
+			z, seen := firsts[group]
+			if !seen {
+				z.first = none
+			}
+			switch version := j.sighted(at); {
+			case version == p.earlier:
+				firsts[group] = j.widen(z, at)
+			case version == p.later && z.first != none && (a == wfrKeys || j.op(j.writer(z.first)).Precedes(op)):
+				return a, z.first, at, true
+			}
+		}
+	}
+	return 0, none, none, false
+}

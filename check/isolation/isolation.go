@@ -1,0 +1,134 @@
+// Package isolation checks that transactions kept an isolation level.
+//
+// A transaction is an operation whose value is a list of micro-ops, each [f key value]:
+//
+//	[[:append 1 5] [:r 2 [3 4]]]    for [ListAppend]
+//	[[:w 1 5] [:r 2 4]]             for [RWRegister]
+//
+// No value is written twice to a key, so each read names the transaction that it read from. From
+// that the checker works out which transactions must come before which, and looks for the cycles
+// that the level forbids. Where the history leaves the order of a key's versions open, it searches
+// for an order that has no such cycle. [Internal] is a simpler check, for values that repeat.
+//
+// A transaction of unknown outcome counts as committed only if one of its writes was read. Only the
+// reads of transactions that are known to have committed are believed.
+//
+// The levels and anomalies are Adya's, under the names that Elle gives them. docs/isolation.md
+// describes each, and the method.
+package isolation
+
+import (
+	"context"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/history"
+)
+
+// Options say what to check. The zero value checks strict serializability.
+type Options struct {
+	// Levels must all hold. Each may be any name that [ParseLevel] knows.
+	Levels []Level
+
+	// These three are assumptions about the order of a register's versions, beyond what the levels
+	// imply. An anomaly that rests on one says so in Assumes. Lists show their order, and need none.
+
+	// WFRKeys assumes that a transaction's write to a key follows the version that it read there.
+	WFRKeys bool
+	// SequentialKeys assumes that each process sees the versions of a key in order.
+	SequentialKeys bool
+	// LinearizableKeys assumes that a transaction sees no version of a key older than one seen by a
+	// transaction that completed before it began.
+	LinearizableKeys bool
+
+	// MaxSteps bounds each search among the orders of versions that the history leaves open. A
+	// search that stops there makes the result's Exhaustive false. The default grows in step with
+	// the history.
+	MaxSteps int
+}
+
+// ListAppend returns a checker for transactions that read lists and append to them.
+func ListAppend(opts Options) check.Checker { return checker{opts, appendTo} }
+
+// RWRegister returns a checker for transactions that read and write registers, which start at nil.
+func RWRegister(opts Options) check.Checker { return checker{opts, write} }
+
+const (
+	// examples is how many anomalies of one type are explained.
+	examples = 3
+	// pollEvery is how many cheap steps are taken between looks at the context.
+	pollEvery = 1 << 12
+)
+
+type checker struct {
+	opts Options
+	// writes is the function that changes a key, which is all that tells the models apart.
+	writes function
+}
+
+func (c checker) Check(ctx context.Context, h *history.History) (check.Result, error) {
+	asked, err := c.levels(h)
+	if err != nil {
+		return check.Result{}, err
+	}
+	t, err := load(ctx, h, c.writes)
+	var found *findings
+	if err == nil {
+		found, err = t.resolve(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		return check.Stopped(ctx, "matching reads with writes"), nil
+	} else if err != nil {
+		return check.Result{}, err
+	}
+	if result, ok := check.Untested(h); ok {
+		return result, nil
+	}
+	if !t.tested {
+		return noMicroOps(), nil
+	}
+	j := newJudge(t, c.opts, asked, found)
+	stopped := j.judge(ctx) != nil // only ctx can make it fail
+	return j.result(ctx, stopped)
+}
+
+// levels returns the levels that were asked for, if h records the order that they need.
+func (c checker) levels(h *history.History) ([]level, error) {
+	names := c.opts.Levels
+	if len(names) == 0 {
+		names = []Level{StrictSerializable}
+	}
+	var asked []level
+	for _, name := range names {
+		l, err := levelNamed(string(name))
+		if err != nil {
+			return nil, history.Errorf(0, "%v", err)
+		}
+		if err := hasOrder(h, l.order, string(l.name)); err != nil {
+			return nil, err
+		}
+		asked = append(asked, l)
+	}
+	for _, a := range c.opts.assumptions(c.writes) {
+		if err := hasOrder(h, a.order(), a.String()); err != nil {
+			return nil, err
+		}
+	}
+	return asked, nil
+}
+
+func hasOrder(h *history.History, o order, neededBy string) error {
+	if !h.NoRealTime || o == anyOrder || len(h.Ops) == 0 {
+		return nil
+	}
+	if o == realTimeOrder {
+		return history.Errorf(h.Ops[0].Complete.Line,
+			"%s needs real-time order, and a history with no invocations has none; serializable does not need it", neededBy)
+	}
+	for i := range h.Ops {
+		if op := &h.Ops[i]; op.Process == history.NoProcess {
+			return history.Errorf(op.Complete.Line,
+				"%s needs session order, but this operation has neither a process nor an invocation", neededBy)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,186 @@
+package isolation
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/faultline/faultline/check/isolation/internal/graph"
+	"github.com/faultline/faultline/internal/progress"
+)
+
+// A judge decides levels for one history. What it learns of one level often settles others.
+type judge struct {
+	*table
+	opts        Options
+	asked       []level
+	assumptions []assumption
+	maxSteps    int
+
+	timeline          timeline
+	assumed           versionOrder
+	graph, splitGraph *graph.Graph
+	// sorting is the last one made, which was of the stage sorted.
+	sorting *graph.Sorting
+	sorted  stage
+
+	// These three remember work done. stages says whether each was acyclic.
+	stages   map[stage]bool
+	searches map[stage]outcome
+	views    map[view]outcome
+
+	// held lists the levels that were shown to hold, and unsettled those that a search gave up on.
+	held, unsettled []level
+	// disproved holds what each final proof needs. A level that forbids that much is ruled out.
+	disproved map[rule]bool
+	found     *findings
+	tallies   map[string]*tally
+	samples   []sample
+}
+
+// A tally counts the proofs of one type of anomaly, and keeps the smallest few.
+type tally struct {
+	anchors map[int32]bool
+	best    []*proof
+}
+
+func newJudge(t *table, opts Options, asked []level, found *findings) *judge {
+	j := &judge{
+		table: t, opts: opts, asked: asked, found: found, maxSteps: opts.MaxSteps,
+		stages: map[stage]bool{}, searches: map[stage]outcome{}, views: map[view]outcome{},
+		disproved: map[rule]bool{}, tallies: map[string]*tally{},
+	}
+	if !t.lists {
+		j.assumptions = opts.assumptions(write)
+	}
+	if j.maxSteps <= 0 {
+		j.maxSteps = 20_000_000 + 50*len(t.mops)
+	}
+	return j
+}
+
+// judge decides the levels that were asked for. If one is broken, it goes on to the common levels
+// that they imply, from the strongest down, to learn which of those are left.
+func (j *judge) judge(ctx context.Context) error {
+	if err := j.assume(ctx); err != nil {
+		return err
+	}
+	progress.Report(ctx, "finding dependencies", 0, 0)
+	j.timeline = newTimeline(j.h)
+	j.graph = j.dependencies(slices.MaxFunc(j.asked, func(a, b level) int { return cmp.Compare(a.order, b.order) }).order)
+
+	var rest []level
+	for _, l := range slices.Backward(levels) {
+		if slices.Contains(j.asked, l) {
+			if err := j.decide(ctx, l); err != nil {
+				return err
+			}
+		} else if l.common && j.wanted(l.rule) {
+			rest = append(rest, l)
+		}
+	}
+	if !slices.ContainsFunc(j.asked, j.ruledOut) {
+		return nil
+	}
+	for _, l := range rest {
+		if err := j.decide(ctx, l); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// wanted reports whether some level that was asked for forbids all of r.
+func (j *judge) wanted(r rule) bool {
+	return slices.ContainsFunc(j.asked, func(l level) bool { return l.covers(r) })
+}
+
+func (j *judge) ruledOut(l level) bool {
+	for p := range j.found.counts {
+		if l.phenomena&p != 0 {
+			return true
+		}
+	}
+	for r := range j.disproved {
+		if l.covers(r) {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *judge) decide(ctx context.Context, l level) error {
+	if slices.ContainsFunc(j.held, func(held level) bool { return held.covers(l.rule) }) {
+		return nil
+	}
+	result, err := j.try(ctx, l)
+	switch {
+	case err != nil || j.ruledOut(l):
+	case result == holds:
+		j.held = append(j.held, l)
+	default:
+		j.unsettled = append(j.unsettled, l)
+	}
+	return err
+}
+
+// try looks for the cycles that a level forbids. The anomalies that need none are already known.
+func (j *judge) try(ctx context.Context, l level) (outcome, error) {
+	st := stage{shapeOf(l.rule), l.order}
+	acyclic, err := j.acyclic(ctx, st)
+	if err != nil {
+		return 0, err
+	}
+	if l.phenomena == readAtomic {
+		// This runs even if the level is lost, since a fractured read is a plain thing to report.
+		return j.saturate(ctx, view{fracturedRead, l.order})
+	}
+	if j.ruledOut(l) {
+		return broken, nil
+	}
+	switch l.phenomena {
+	case readUncommitted, readCommitted, cursorStability:
+		return holds, nil
+	case monotonicAtomicView:
+		return j.saturate(ctx, view{missedObserved, l.order})
+	case causal:
+		if result, err := j.saturate(ctx, view{fracturedRead, anyOrder}); result != holds {
+			return result, err
+		}
+		return j.saturate(ctx, view{missedCause, l.order})
+	}
+
+	result := unsettled
+	if acyclic {
+		if result, err = j.search(ctx, st); err != nil || result == holds || j.ruledOut(l) {
+			return result, err
+		}
+	}
+	// Consistent view may hold where snapshot isolation does not. For the stronger levels, the search
+	// stopped at its limit, and perhaps short of a stale read.
+	return j.searchViews(ctx, l.order, l.phenomena == consistentView)
+}
+
+// record takes in a final proof.
+func (j *judge) record(p *proof) {
+	j.disproved[p.needs] = true
+	if !j.wanted(p.needs) {
+		return
+	}
+	t := j.tallies[p.name()]
+	if t == nil {
+		t = &tally{anchors: map[int32]bool{}}
+		j.tallies[p.name()] = t
+	}
+	anchor := p.anchor
+	if anchor == nobody {
+		anchor = p.steps()[0].cycle[0].from
+	}
+	if t.anchors[anchor] {
+		return
+	}
+	t.anchors[anchor] = true
+	t.best = append(t.best, p)
+	slices.SortStableFunc(t.best, func(a, b *proof) int { return cmp.Compare(a.size, b.size) })
+	t.best = t.best[:min(len(t.best), examples)]
+}

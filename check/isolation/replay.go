@@ -1,0 +1,154 @@
+package isolation
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/progress"
+)
+
+// Internal returns a checker of internal consistency: each read must agree with the earlier reads,
+// writes and appends of its own transaction. It looks at one transaction at a time, so values may
+// repeat, and registers and lists may be mixed. An anomaly's Mismatch gives the first faulty read.
+func Internal() check.Checker { return check.Func(checkInternal) }
+
+func checkInternal(ctx context.Context, h *history.History) (check.Result, error) {
+	var (
+		p               player
+		mops            []microOp
+		anomalies       []check.Anomaly
+		faulty, nonzero int
+	)
+	for i := range h.Ops {
+		if i%pollEvery == 0 {
+			if ctx.Err() != nil {
+				break
+			}
+			progress.Report(ctx, "replaying transactions", int64(i), int64(len(h.Ops)))
+		}
+		op := &h.Ops[i]
+		var err error
+		if mops, err = decode(mops[:0], op.Input, op.Invoke.Line); err != nil {
+			return check.Result{}, err
+		}
+		if mops, err = decode(mops[:0], op.Output, op.Complete.Line); err != nil {
+			return check.Result{}, err
+		}
+		nonzero += min(len(mops), 1)
+		if at, ok := p.play(mops); !ok {
+			if faulty++; faulty <= examples {
+				anomalies = append(anomalies, p.explain(op, mops, at))
+			}
+		}
+	}
+
+	result := check.Result{Counts: map[string]int{"transactions": len(h.Ops), "predictable_reads": p.predictable}}
+	switch untested, ok := check.Untested(h); {
+	case faulty > 0:
+		for i := range anomalies {
+			anomalies[i].Count = faulty
+		}
+		result.Verdict, result.Summary, result.Anomalies = check.Invalid, "not internally consistent", anomalies
+	case ctx.Err() != nil:
+		return check.Stopped(ctx, "replaying transactions"), nil
+	case ok:
+		return untested, nil
+	case nonzero == 0:
+		return noMicroOps(), nil
+	default:
+		result.Verdict, result.Summary = check.Valid, "internally consistent"
+		if p.predictable == 0 {
+			result.Notes = []string{"No transaction read a key that it had already read or written."}
+		}
+	}
+	return result, nil
+}
+
+func noMicroOps() check.Result {
+	return check.Result{Summary: "no transaction with a micro-op succeeded, so nothing was tested"}
+}
+
+// A player plays one transaction after another forward.
+type player struct {
+	beliefs map[history.Value]belief
+	// predictable counts the reads that had something to agree with.
+	predictable int
+}
+
+// A belief is what a transaction knows of a key: perhaps a value, and what it has appended since.
+type belief struct {
+	known    bool
+	value    history.Value
+	appended []history.Value
+}
+
+// play returns the place of the first faulty read, or true if there is none.
+func (p *player) play(mops []microOp) (faulty int, ok bool) {
+	p.beliefs = emptied(p.beliefs)
+	for i, m := range mops {
+		b, touched := p.beliefs[m.key]
+		if m.f == read && touched {
+			p.predictable++
+			if !b.allows(m.value) {
+				return i, false
+			}
+		}
+		if m.f == appendTo {
+			b.appended = append(b.appended, m.value)
+		} else {
+			b = belief{known: true, value: m.value}
+		}
+		p.beliefs[m.key] = b
+	}
+	return 0, true
+}
+
+func (b belief) allows(v history.Value) bool {
+	if len(b.appended) == 0 {
+		// A list that was never appended to may read as nil or as [].
+		return v == b.value || isSequence(v) && isSequence(b.value) && v.Len() == 0 && b.value.Len() == 0
+	}
+	items := slices.Collect(v.Items())
+	if v.IsSet() {
+		return !slices.ContainsFunc(b.appended, func(e history.Value) bool {
+			_, found := slices.BinarySearchFunc(items, e, history.Value.Compare)
+			return !found
+		})
+	}
+	before := len(items) - len(b.appended)
+	if before < 0 || !slices.Equal(items[before:], b.appended) {
+		return false
+	}
+	return !b.known || before == b.value.Len() && v.HasPrefix(b.value)
+}
+
+func (p *player) explain(op *history.Op, mops []microOp, at int) check.Anomaly {
+	m := mops[at]
+	b := p.beliefs[m.key]
+	expected, wording := b.value, ""
+	if len(b.appended) > 0 {
+		expected = history.List(append(slices.Collect(b.value.Items()), b.appended...)...)
+	}
+	if !b.known {
+		wording = "a list that ends with "
+	}
+	return check.Anomaly{
+		Type: "internal", Key: m.key, Ops: []history.Op{*op},
+		Summary: fmt.Sprintf("#%d read %s at key %s, where its own earlier micro-ops call for %s%s.",
+			op.Invoke.Index, brief(m.value), brief(m.key), wording, brief(expected)),
+		Mismatch: &check.Mismatch{Op: op.Invoke.Index, MicroOp: at, Expected: expected, Actual: m.value},
+	}
+}
+
+// emptied returns an empty map, which is m if m is small. Clearing costs as much as the most that
+// a map ever held, so one huge transaction or key would slow down all that follow.
+func emptied[K comparable, V any](m map[K]V) map[K]V {
+	if m == nil || len(m) > 512 {
+		return map[K]V{}
+	}
+	clear(m)
+	return m
+}

@@ -1,0 +1,271 @@
+package isolation
+
+import (
+	"context"
+	"slices"
+
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/progress"
+)
+
+// A finding is an anomaly that one read shows, with no need for a cycle.
+type finding struct {
+	read int32
+	// other and third are the other micro-ops involved, or none. Each phenomenon has its own use
+	// for them, which explainFinding spells out.
+	other, third int32
+	// element is the place of the faulty element in the list that was read.
+	element int
+}
+
+// findings counts each phenomenon, and keeps the first few of its findings.
+type findings struct {
+	counts map[phenomenon]int
+	first  map[phenomenon][]finding
+}
+
+func newFindings() *findings { return &findings{map[phenomenon]int{}, map[phenomenon][]finding{}} }
+
+func (fs *findings) add(p phenomenon, f finding) {
+	if fs.counts[p]++; len(fs.first[p]) < examples {
+		fs.first[p] = append(fs.first[p], f)
+	}
+}
+
+// resolve matches each read with the write that it saw, decides which transactions committed, and
+// lists each key's versions. It refuses a value that is written twice to a key.
+func (t *table) resolve(ctx context.Context) (*findings, error) {
+	resolvers := make([]resolver, parts)
+	places := make([]int32, len(t.mops))
+	err := inParts(len(t.keys), func(part, from, to int) error {
+		r := &resolvers[part]
+		*r = resolver{table: t, found: newFindings(), places: places}
+		for k := from; k < to; k++ {
+			if part == 0 && k%256 == 0 {
+				progress.Report(ctx, "matching reads with writes", int64(k), int64(to))
+			}
+			if err := r.resolveKey(ctx, &t.keys[k]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	all := newFindings()
+	for _, r := range resolvers {
+		if r.found == nil {
+			continue
+		}
+		for _, txn := range r.seen {
+			t.txns[txn].committed = true
+		}
+		for p, first := range r.found.first {
+			all.counts[p] += r.found.counts[p]
+			all.first[p] = append(all.first[p], first[:min(len(first), examples-len(all.first[p]))]...)
+		}
+	}
+	t.listOpenVersions()
+	return all, nil
+}
+
+func (t *table) listOpenVersions() {
+	var open []int32
+	ends := make([]int, len(t.keys))
+	for i := range t.keys {
+		k := &t.keys[i]
+		for _, at := range k.mops {
+			switch m := &t.mops[at]; {
+			case k.tangled:
+				m.source = none
+			case m.flags&(isFinal|isListed) == isFinal && t.txns[m.txn].committed:
+				open = append(open, at)
+			}
+		}
+		ends[i] = len(open)
+	}
+	begin := 0
+	for i, end := range ends {
+		t.keys[i].open, begin = open[begin:end:end], end
+	}
+}
+
+// A resolver works through keys, one at a time.
+type resolver struct {
+	*table
+	found *findings
+	// seen lists transactions of unknown outcome that have a write that was read.
+	seen []int32
+	// places gives each element's place in the list that was last spelled out, if it is there.
+	places []int32
+
+	key *key
+	// writes finds the write of each value, and bases the first read of each value that a write was
+	// based on.
+	writes, bases map[history.Value]int32
+	// own holds the writes that the current transaction has made so far.
+	own           []int32
+	trunk, branch spelling
+	dirtied       bool
+}
+
+func (r *resolver) resolveKey(ctx context.Context, k *key) error {
+	r.key, r.writes, r.bases, r.dirtied = k, emptied(r.writes), emptied(r.bases), false
+	if err := r.indexWrites(ctx); err != nil {
+		return err
+	}
+	if r.lists {
+		r.spellTrunk()
+	}
+	for rest, n := k.mops, 1; len(rest) > 0; n++ {
+		if n%pollEvery == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		txn, end := r.writer(rest[0]), 1
+		for end < len(rest) && rest[end] < r.first[txn+1] {
+			end++
+		}
+		if r.txns[txn].outcome == history.OK {
+			r.resolveTxn(rest[:end])
+		}
+		rest = rest[end:]
+	}
+	if r.lists {
+		r.fixOrder()
+	}
+	return nil
+}
+
+func (r *resolver) indexWrites(ctx context.Context) error {
+	previous := int32(none)
+	for i, at := range r.key.mops {
+		if i%pollEvery == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		m := &r.mops[at]
+		if !m.is(isWrite) {
+			continue
+		}
+		if earlier, ok := r.writes[r.values[at]]; ok {
+			return history.Errorf(r.op(m.txn).Invoke.Line,
+				"%.60s is written to key %.60s twice, here and on line %d; each write must be unique, so that a read names its writer",
+				r.values[at], r.key.name, r.op(r.writer(earlier)).Invoke.Line)
+		}
+		r.writes[r.values[at]] = at
+		m.flags |= isFinal
+		if previous != none && r.writer(previous) == m.txn {
+			m.source = previous
+			r.mops[previous].flags &^= isFinal
+		}
+		previous = at
+	}
+	return nil
+}
+
+// resolveTxn resolves the micro-ops that one OK transaction made on the key.
+func (r *resolver) resolveTxn(mops []int32) {
+	r.own = r.own[:0]
+	var lastRead, lastVersion, nextWrite int32 = none, none, none
+	for i, at := range mops {
+		m := &r.mops[at]
+		if m.is(isWrite) {
+			if len(r.own) == 0 && lastRead != none {
+				r.base(lastRead, mops)
+			}
+			r.own = append(r.own, at)
+			continue
+		}
+		if nextWrite < at {
+			nextWrite = maxSize
+			if j := slices.IndexFunc(mops[i:], func(at int32) bool { return r.mops[at].is(isWrite) }); j >= 0 {
+				nextWrite = mops[i+j]
+			}
+		}
+		if nextWrite != maxSize {
+			m.flags |= writesLater
+		}
+		var version int32
+		if r.lists {
+			version = r.readList(at, nextWrite)
+		} else {
+			version = r.readRegister(at)
+		}
+		if version != none && lastVersion != none && version != lastVersion {
+			r.found.add(changedRead, finding{read: at, other: lastRead, third: none})
+		}
+		lastRead, lastVersion = at, version
+		m.source = r.believed(at, version)
+	}
+}
+
+// readRegister returns the version of another transaction that a read saw, or none.
+func (r *resolver) readRegister(at int32) int32 {
+	f := finding{read: at, other: initial, third: none}
+	if value := r.values[at]; !value.IsZero() {
+		var ok bool
+		if f.other, ok = r.writes[value]; !ok {
+			r.found.add(unwrittenValue, finding{read: at, other: none, third: none})
+			return none
+		}
+		switch txn := r.writer(f.other); {
+		case r.txns[txn].outcome == history.Info:
+			r.seen = append(r.seen, txn)
+		case r.txns[txn].outcome == history.Fail:
+			r.found.add(abortedRead, f)
+		case txn == r.writer(at) && f.other > at:
+			r.found.add(futureRead, f)
+			return none
+		}
+	}
+	if len(r.own) == 0 {
+		return f.other
+	}
+	if f.other != r.own[len(r.own)-1] {
+		r.found.add(missedOwnWrite, finding{read: at, other: none, third: none})
+	}
+	return none
+}
+
+// believed returns version if a read of it gives dependencies. A read of something that never was a
+// committed version is an anomaly by itself, and gives none.
+func (r *resolver) believed(read, version int32) int32 {
+	if version < 0 {
+		return version
+	}
+	w := &r.mops[version]
+	switch {
+	case w.txn == r.writer(read) || r.txns[w.txn].outcome == history.Fail:
+		return none
+	case !w.is(isFinal):
+		r.found.add(intermediateRead, finding{read: read, other: version, third: none})
+		return none
+	}
+	return version
+}
+
+// base records that a transaction, whose micro-ops on the key are mops, wrote it after this read.
+func (r *resolver) base(read int32, mops []int32) {
+	m, value := &r.mops[read], r.values[read]
+	final := mops[slices.IndexFunc(mops, func(at int32) bool { return r.mops[at].is(isFinal) })]
+	if m.source == none {
+		if w, ok := r.writes[value]; ok && !r.lists && r.txns[r.writer(w)].outcome == history.Fail {
+			r.found.add(dirtyUpdate, finding{read: read, other: w, third: final})
+		}
+		return
+	}
+	if m.source == initial {
+		value = history.Value{} // [] and nil are the same list
+	}
+	if rival, ok := r.bases[value]; ok {
+		m.flags |= isRival
+		r.found.add(lostUpdate, finding{read: read, other: rival, third: none})
+		return
+	}
+	r.bases[value] = read
+	m.flags |= isBasis
+	if !r.lists && m.source != initial {
+		r.mops[m.source].next = final
+	}
+}

@@ -1,0 +1,164 @@
+package isolation
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/isolation/internal/confirm"
+	"github.com/faultline/faultline/history"
+)
+
+// result reports what the judge has learned, which is less than everything if it was stopped.
+func (j *judge) result(ctx context.Context, stopped bool) (check.Result, error) {
+	var asked, lost []string
+	for _, l := range levels {
+		if slices.Contains(j.asked, l) {
+			asked = append(asked, string(l.name))
+			if j.ruledOut(l) {
+				lost = append(lost, string(l.name))
+			}
+		}
+	}
+	if stopped && len(lost) == 0 {
+		return check.Stopped(ctx, "checking "+phrase(asked)), nil
+	}
+
+	r := check.Result{Counts: j.counts()}
+	var doubtful []string
+	r.RuledOut, r.NotRuledOut, doubtful = j.standing()
+	if len(doubtful) > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("The search among the orders of versions that the history leaves open "+
+			"stopped at its limit of %d steps, so %s is not ruled out, but not proved either.", j.maxSteps, phrase(doubtful)))
+	}
+	if stopped {
+		r.Notes = append(r.Notes, fmt.Sprintf("The check stopped early (%v), so there may be more anomalies.", context.Cause(ctx)))
+	}
+	if j.lists && len(j.opts.assumptions(write)) > 0 {
+		r.Notes = append(r.Notes, "Assumptions about keys are for registers. Lists show their own order, so none was used.")
+	}
+	if len(lost) > 0 {
+		var err error
+		r.Verdict, r.Summary = check.Invalid, "violates "+phrase(lost)
+		r.Anomalies, err = j.anomalies()
+		if err != nil {
+			return check.Result{}, err
+		}
+		return r, nil
+	}
+
+	r.Verdict, r.Summary, r.Exhaustive = check.Valid, "satisfies "+phrase(asked), new(len(doubtful) == 0)
+	if len(doubtful) > 0 {
+		r.Summary = "no violation of " + phrase(asked) + " found, but the search was not exhaustive"
+	}
+	if r.Counts["reads"] == 0 {
+		r.Notes = append(r.Notes, "No transaction that succeeded read anything, so the history shows little.")
+	}
+	return r, nil
+}
+
+func (j *judge) counts() map[string]int {
+	committed, reads := 0, 0
+	for txn, t := range j.txns {
+		if t.committed {
+			committed++
+		}
+		for _, m := range j.mopsOf(int32(txn)) {
+			if t.outcome == history.OK && !m.is(isWrite) {
+				reads++
+			}
+		}
+	}
+	return map[string]int{"transactions": len(j.txns), "committed": committed, "reads": reads, "keys": len(j.keys)}
+}
+
+// standing returns the levels that are ruled out, the strongest that were checked and are not, and
+// those of the latter that were not proved.
+func (j *judge) standing() (ruledOut, left, doubtful []string) {
+	checked := slices.DeleteFunc(slices.Concat(j.held, j.unsettled), j.ruledOut)
+	for _, l := range levels {
+		switch {
+		case j.ruledOut(l):
+			if l.common || slices.Contains(j.asked, l) {
+				ruledOut = append(ruledOut, string(l.name))
+			}
+		case !slices.Contains(checked, l):
+		case !slices.ContainsFunc(checked, func(other level) bool { return other != l && other.covers(l.rule) }):
+			left = append(left, string(l.name))
+			if slices.Contains(j.unsettled, l) {
+				doubtful = append(doubtful, string(l.name))
+			}
+		}
+	}
+	slices.Reverse(left)
+	return ruledOut, left, doubtful
+}
+
+// anomalies explains and confirms the first few anomalies of each type that is forbidden.
+func (j *judge) anomalies() ([]check.Anomaly, error) {
+	type example struct {
+		rank    rule
+		name    string
+		explain func() (check.Anomaly, []confirm.Step, error)
+	}
+	var all []example
+	counts := map[string]int{}
+	for p, first := range j.found.first {
+		if name := phenomenonNames[p]; j.wanted(rule{phenomena: p}) {
+			counts[name] += j.found.counts[p]
+			for _, f := range first {
+				all = append(all, example{rule{phenomena: p}, name, func() (check.Anomaly, []confirm.Step, error) {
+					return j.explainFinding(p, f), nil, nil
+				}})
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.tallies)) {
+		counts[name] += len(j.tallies[name].anchors)
+		for _, p := range j.tallies[name].best {
+			all = append(all, example{rule{p.worst(), p.needs.order}, name, func() (check.Anomaly, []confirm.Step, error) {
+				return j.explainProof(p)
+			}})
+		}
+	}
+	// Each type stands together, in the place of its plainest example.
+	slices.SortStableFunc(all, func(a, b example) int {
+		return cmp.Or(cmp.Compare(a.rank.order, b.rank.order), cmp.Compare(a.rank.phenomena, b.rank.phenomena))
+	})
+	var names []string
+	byName := map[string][]check.Anomaly{}
+	for _, e := range all {
+		if len(byName[e.name]) == examples {
+			continue
+		}
+		a, steps, err := e.explain()
+		a.Type, a.Count = e.name, counts[e.name]
+		if err == nil {
+			err = confirm.Anomaly(j.h, j.lists, a, steps)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the checker found a %s that the history does not bear out, which is a bug in the checker: %w", e.name, err)
+		}
+		if byName[e.name] == nil {
+			names = append(names, e.name)
+		}
+		byName[e.name] = append(byName[e.name], a)
+	}
+	var anomalies []check.Anomaly
+	for _, name := range names {
+		anomalies = append(anomalies, byName[name]...)
+	}
+	return anomalies, nil
+}
+
+// phrase joins words as a sentence would.
+func phrase(words []string) string {
+	if n := len(words) - 1; n > 0 {
+		return strings.Join(words[:n], ", ") + " and " + words[n]
+	}
+	return strings.Join(words, "")
+}

@@ -1,0 +1,118 @@
+package isolation
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/history"
+)
+
+// A witness gathers the transactions and assumptions that an explanation calls on.
+type witness struct {
+	*judge
+	involved map[int32]bool
+	assumes  []string
+}
+
+func (j *judge) newWitness() *witness { return &witness{judge: j, involved: map[int32]bool{}} }
+
+// name adds a transaction to the witness, and returns what to call it.
+func (w *witness) name(txn int32) string {
+	w.involved[txn] = true
+	return fmt.Sprintf("#%d", w.op(txn).Invoke.Index)
+}
+
+// who is name for the transaction that made a micro-op.
+func (w *witness) who(at int32) string { return w.name(w.writer(at)) }
+
+// what returns the value that a micro-op wrote or read, and where its key.
+func (t *table) what(at int32) string  { return brief(t.values[at]) }
+func (t *table) where(at int32) string { return "key " + brief(t.keys[t.mops[at].key].name) }
+
+// did tells of a micro-op: "#4 appended 2 to key 1".
+func (w *witness) did(at int32) string {
+	switch {
+	case !w.mops[at].is(isWrite):
+		return fmt.Sprintf("%s read %s at %s", w.who(at), w.what(at), w.where(at))
+	case w.lists:
+		return fmt.Sprintf("%s appended %s to %s", w.who(at), w.what(at), w.where(at))
+	}
+	return fmt.Sprintf("%s wrote %s to %s", w.who(at), w.what(at), w.where(at))
+}
+
+// vouch adds, for a transaction of unknown outcome, a read that shows that it committed, and returns
+// a sentence that says so.
+func (w *witness) vouch(txn int32) string {
+	if w.txns[txn].outcome != history.Info {
+		return ""
+	}
+	reader := int32(none)
+	for at := w.first[txn]; at < w.first[txn+1]; at++ {
+		if !w.mops[at].is(isWrite) {
+			continue
+		}
+		if r := w.findRead(w.mops[at].key, func(r int32) bool { return w.shows(r, at) }); r != none &&
+			(reader == none || w.involved[w.writer(r)]) {
+			reader = r
+		}
+	}
+	if reader == none {
+		return "" // and the confirmer will object
+	}
+	return fmt.Sprintf(" The outcome of %s is unknown, but %s read its write, so it committed.", w.name(txn), w.who(reader))
+}
+
+// findRead returns a believed read of a key that passes a test, or none. It prefers a transaction
+// that is in the witness already.
+func (w *witness) findRead(key int32, test func(read int32) bool) int32 {
+	for _, within := range []bool{true, false} {
+		for _, at := range w.keys[key].mops {
+			m := &w.mops[at]
+			if !m.is(isWrite) && w.txns[m.txn].outcome == history.OK && w.involved[m.txn] == within && test(at) {
+				return at
+			}
+		}
+	}
+	return none
+}
+
+// shows reports whether a read returned a write's value, or a list that holds it.
+func (t *table) shows(read, write int32) bool {
+	if !t.lists {
+		return t.values[read] == t.values[write]
+	}
+	for element := range t.values[read].Items() {
+		if element == t.values[write] {
+			return true
+		}
+	}
+	return false
+}
+
+// finish fills in an anomaly's transactions and assumptions.
+func (w *witness) finish(a check.Anomaly) check.Anomaly {
+	for _, txn := range slices.Sorted(maps.Keys(w.involved)) {
+		a.Ops = append(a.Ops, *w.op(txn))
+	}
+	slices.Sort(w.assumes)
+	a.Assumes = slices.Compact(w.assumes)
+	return a
+}
+
+// brief returns a value for a sentence. Of a long list it keeps the end, where lists differ.
+func brief(v history.Value) string {
+	if n := v.Len(); n > 8 {
+		var words []string
+		for _, item := range slices.Collect(v.Items())[n-5:] {
+			words = append(words, fmt.Sprintf("%.20s", item))
+		}
+		return "[… " + strings.Join(words, " ") + "]"
+	}
+	if text := fmt.Sprintf("%.80s", v); text != v.String() {
+		return text + "…"
+	}
+	return v.String()
+}
