@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/faultline/faultline/check"
-	"github.com/faultline/faultline/check/linear/internal/register"
 	"github.com/faultline/faultline/check/linear/internal/search"
 	"github.com/faultline/faultline/history"
 	"github.com/faultline/faultline/internal/progress"
@@ -99,8 +98,8 @@ func (t *task) linearize(ctx context.Context, budget func(*part) int64) {
 				if len(todo) == 1 {
 					b.Stage = "searching " + p.name()
 				}
-				if _, ok := p.object.(*registerObject); ok {
-					p.found = register.Linearize(p.ops, b)
+				if o, ok := p.object.(registerLike); ok {
+					p.found = o.linearize(p.ops, b)
 				} else {
 					p.found = search.Linearize(p.object, p.ops, b)
 				}
@@ -158,7 +157,7 @@ func (t *task) notLinearizable(ctx context.Context, bad, hard []*part) check.Res
 
 func (t *task) tooHard(ctx context.Context, hard []*part) check.Result {
 	advice := "fewer clients on a key, rotating keys"
-	if _, ok := hard[0].object.(*registerObject); ok {
+	if _, ok := hard[0].object.(registerLike); ok {
 		advice += ", unique writes"
 	}
 	result := check.Stopped(ctx, fmt.Sprintf("searching %s", names(hard)))

@@ -22,6 +22,13 @@ type object interface {
 	explain(order []search.Step, k search.Kind) string
 }
 
+// A registerLike object needs little or no search where its writes are unique.
+type registerLike interface {
+	linearize(ops []search.Op, budget *search.Budget) search.Finding
+	// asRegister returns operations on a register that have just the same legal orders, if it can.
+	asRegister(ops []search.Op, budget *search.Budget) ([]search.Op, bool)
+}
+
 // A part is what a history did to one key.
 type part struct {
 	key    history.Value

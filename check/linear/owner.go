@@ -28,21 +28,28 @@ func (o *ownerObject[S]) parse(op *history.Op) (search.Kind, error) {
 	return o.modelObject.parse(op)
 }
 
-// keep drops three things, each of which only makes a client hold less:
+func (o *ownerObject[S]) client(op search.Op) int { return o.ops[op.Kind].client }
+
+// keep drops four things, each of which only makes a client hold less:
 //
+//   - all that a client did;
 //   - an acquire together with its release, if nothing else that the client certainly did is left
 //     between them;
 //   - an optional acquire, if the client has no required release left that could need it;
 //   - an optional release, if the client has no acquire left.
 func (o *ownerObject[S]) keep(ops []search.Op, keep []bool, realTime bool, _ *search.Budget) {
-	required := map[int][]int{}
+	required, wanted := map[int][]int{}, map[int]bool{}
 	for i, op := range ops {
-		if client := o.ops[op.Kind].client; !op.Optional {
+		client := o.client(op)
+		if wanted[client] = wanted[client] || keep[i]; !op.Optional {
 			required[client] = append(required[client], i)
 		}
 	}
 	lastRelease := map[int]int64{}
 	for client, places := range required {
+		if !wanted[client] {
+			continue
+		}
 		// Pairs mean something only where the client's operations are in one known order.
 		ordered := realTime || !o.moved[client]
 		for j := 1; j < len(places); j++ {

@@ -82,6 +82,14 @@ func (o *registerObject) parse(op *history.Op) (search.Kind, error) {
 	return register.Access(o.number(expected), o.number(next)), nil
 }
 
+func (o *registerObject) linearize(ops []search.Op, budget *search.Budget) search.Finding {
+	return register.Linearize(ops, budget)
+}
+
+func (o *registerObject) asRegister(ops []search.Op, _ *search.Budget) ([]search.Op, bool) {
+	return ops, true
+}
+
 func (o *registerObject) keep(ops []search.Op, keep []bool, realTime bool, budget *search.Budget) {
 	register.Keep(ops, keep, realTime, budget)
 }

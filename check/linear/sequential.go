@@ -3,6 +3,8 @@ package linear
 import (
 	"cmp"
 	"context"
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/faultline/faultline/check"
@@ -111,35 +113,65 @@ func (t *task) system() search.System {
 }
 
 func (t *task) decide(ops []search.Op, budget *search.Budget) search.Finding {
-	if _, ok := t.parts[0].object.(*registerObject); ok {
-		return register.Sequence(t.system(), ops, budget)
+	sys, restated := t.system(), make([]search.Op, len(ops))
+	for key, places := range placesByKey(ops) {
+		o, ok := t.parts[key].object.(registerLike)
+		var own []search.Op
+		if ok {
+			own, ok = o.asRegister(gather(ops, places), budget)
+		}
+		if !ok {
+			return search.Sequence(sys, ops, budget)
+		}
+		scatter(restated, places, own)
 	}
-	return search.Sequence(t.system(), ops, budget)
+	sys.Machine = func(int32) search.Machine { return register.Machine{} }
+	found := register.Sequence(sys, restated, budget)
+	if found.Verdict == check.Invalid {
+		found.Proof = ops
+	}
+	return found
 }
 
 func (t *task) sequentialReducer(budget *search.Budget) *search.Reducer {
-	return &search.Reducer{Decide: t.decide, Keep: t.keepByKey, Budget: budget}
+	return &search.Reducer{Decide: t.decide, Keep: t.keepByKey, Group: func(op search.Op) int { return int(op.Key) }, Budget: budget}
 }
 
 // keepByKey asks each key's object what to keep. A key with nothing to keep goes altogether.
 func (t *task) keepByKey(ops []search.Op, keep []bool, budget *search.Budget) {
+	for key, places := range placesByKey(ops) {
+		if own := gather(keep, places); slices.Contains(own, true) {
+			t.parts[key].object.keep(gather(ops, places), own, false, budget)
+			scatter(keep, places, own)
+		}
+	}
+}
+
+// placesByKey yields each key, in order, with the places of its operations.
+func placesByKey(ops []search.Op) iter.Seq2[int32, []int] {
 	places := map[int32][]int{}
 	for i, op := range ops {
 		places[op.Key] = append(places[op.Key], i)
 	}
-	for i, op := range ops {
-		own := places[op.Key]
-		if !keep[i] || own == nil {
-			continue
+	return func(yield func(int32, []int) bool) {
+		for _, key := range slices.Sorted(maps.Keys(places)) {
+			if !yield(key, places[key]) {
+				return
+			}
 		}
-		delete(places, op.Key)
-		ownOps, ownKeep := make([]search.Op, len(own)), make([]bool, len(own))
-		for j, place := range own {
-			ownOps[j], ownKeep[j] = ops[place], keep[place]
-		}
-		t.parts[op.Key].object.keep(ownOps, ownKeep, false, budget)
-		for j, place := range own {
-			keep[place] = ownKeep[j]
-		}
+	}
+}
+
+func gather[T any](from []T, places []int) []T {
+	items := make([]T, len(places))
+	for i, place := range places {
+		items[i] = from[place]
+	}
+	return items
+}
+
+func scatter[T any](into []T, places []int, items []T) {
+	for i, place := range places {
+		into[place] = items[i]
 	}
 }

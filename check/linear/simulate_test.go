@@ -286,11 +286,13 @@ func corrupt(h *history.History, s *spec, rng *rand.Rand) {
 	i := rng.IntN(len(h.Ops))
 	op, other := &h.Ops[i], h.Ops[min(max(i+rng.IntN(16)-11, 0), len(h.Ops)-1)]
 	switch {
-	case op.Outcome == history.Fail && op.F != s.read:
+	case op.Outcome == history.Fail && op.F == "acquire":
 		op.Outcome, op.Output = history.OK, history.Int(rng.Int64N(8))
+	case op.Outcome == history.Fail && op.F != s.read:
+		op.Outcome = history.OK
 	case op.Outcome == history.Info:
 		op.Outcome = history.Fail
-	case op.F == s.read && other.F != "cas" && other.Outcome == history.OK:
+	case op.F == s.read && other.F != "cas" && !other.Output.IsZero():
 		op.Output = other.Output
 	case op.F == "acquire" && rng.IntN(2) == 0:
 		op.Output = history.Int(rng.Int64N(8))

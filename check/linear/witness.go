@@ -57,6 +57,9 @@ func (p *part) linearReducer(budget *search.Budget) *search.Reducer {
 	if _, ok := p.object.(*registerObject); ok {
 		r.Weaken = register.Weaken
 	}
+	if o, ok := p.object.(interface{ client(search.Op) int }); ok {
+		r.Group = o.client
+	}
 	return r
 }
 

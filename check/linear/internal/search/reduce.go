@@ -18,6 +18,8 @@ type Reducer struct {
 	Keep func(ops []Op, keep []bool, budget *Budget)
 	// Weaken, if set, returns a kind that has the same effect, and is legal in more states.
 	Weaken func(Kind) Kind
+	// Group, if set, names a set of operations that is worth trying to drop all at once.
+	Group  func(Op) int
 	Budget *Budget
 }
 
@@ -55,11 +57,11 @@ func (r *Reducer) Complete(part, whole []Op) []Op {
 			whole[i].Kind = r.Weaken(whole[i].Kind)
 		}
 	}
-	return r.Select(whole, keep)
+	return r.choose(whole, keep)
 }
 
-// Select returns the operations that keep marks, with those that they depend on.
-func (r *Reducer) Select(ops []Op, keep []bool) []Op {
+// choose returns the operations that keep marks, with those that they depend on.
+func (r *Reducer) choose(ops []Op, keep []bool) []Op {
 	r.Budget.Spend(100 + 10*len(ops))
 	r.Keep(ops, keep, r.Budget)
 	var kept []Op
@@ -71,8 +73,30 @@ func (r *Reducer) Select(ops []Op, keep []bool) []Op {
 	return kept
 }
 
-// Shrink edits ever shorter runs of a proof, until no edit is left or the budget runs out.
+// Shrink edits a proof until no edit is left or the budget runs out.
 func (r *Reducer) Shrink(proof []Op) []Op {
+	proof = r.shrinkRuns(proof)
+	if r.Group == nil {
+		return proof
+	}
+	tried, before := map[int]bool{}, len(proof)
+	for _, op := range proof {
+		if group := r.Group(op); !tried[group] && r.Budget.Spend(1) {
+			tried[group] = true
+			edited := r.drop(proof, func(i int) bool { return r.Group(proof[i]) == group })
+			if len(edited) < len(proof) && r.IsInvalid(edited) {
+				proof = edited
+			}
+		}
+	}
+	if len(proof) < before {
+		return r.shrinkRuns(proof)
+	}
+	return proof
+}
+
+// shrinkRuns edits ever shorter runs of operations.
+func (r *Reducer) shrinkRuns(proof []Op) []Op {
 	for size := len(proof); ; {
 		size = (min(size, len(proof)) + 1) / 2
 		changed := false
@@ -81,9 +105,9 @@ func (r *Reducer) Shrink(proof []Op) []Op {
 			if !r.Budget.Spend(1) {
 				return proof
 			}
-			start := max(0, end-size)
-			for _, edit := range []func([]Op, int, int) []Op{r.drop, r.weaken} {
-				if edited := edit(proof, start, end); !slices.Equal(edited, proof) && r.IsInvalid(edited) {
+			inRun := func(i int) bool { return end-size <= i && i < end }
+			for _, edit := range []func([]Op, func(int) bool) []Op{r.drop, r.weaken} {
+				if edited := edit(proof, inRun); !slices.Equal(edited, proof) && r.IsInvalid(edited) {
 					proof, changed = edited, true
 					break
 				}
@@ -95,23 +119,24 @@ func (r *Reducer) Shrink(proof []Op) []Op {
 	}
 }
 
-// drop removes as much of ops[start:end] as Keep allows.
-func (r *Reducer) drop(ops []Op, start, end int) []Op {
+// drop removes as many of the chosen operations as Keep allows.
+func (r *Reducer) drop(ops []Op, chosen func(i int) bool) []Op {
 	keep := make([]bool, len(ops))
 	for i := range keep {
-		keep[i] = i < start || i >= end
+		keep[i] = !chosen(i)
 	}
-	return r.Select(ops, keep)
+	return r.choose(ops, keep)
 }
 
-// weaken weakens ops[start:end].
-func (r *Reducer) weaken(ops []Op, start, end int) []Op {
+func (r *Reducer) weaken(ops []Op, chosen func(i int) bool) []Op {
 	if r.Weaken == nil {
 		return ops
 	}
 	weak := slices.Clone(ops)
-	for i := start; i < end; i++ {
-		weak[i].Kind = r.Weaken(weak[i].Kind)
+	for i := range weak {
+		if chosen(i) {
+			weak[i].Kind = r.Weaken(weak[i].Kind)
+		}
 	}
 	return weak
 }

@@ -28,8 +28,23 @@ func (sys System) Predecessors(ops []Op) []int32 {
 	return before
 }
 
+const (
+	timelySteps      = 1 << 26
+	timelyStepsPerOp = 1 << 12
+)
+
 // Sequence decides whether ops have a legal order that keeps each process's own order.
 func Sequence(sys System, ops []Op, budget *Budget) Finding {
+	// Most stores that are sequential apply changes in real time, and only serve old reads. Looking
+	// for such an order first finds a wrong turn soon after it was taken.
+	timely := budget.Try(min(budget.left/2, timelySteps+timelyStepsPerOp*int64(len(ops))), func(b *Budget) Finding {
+		s := newSequencer(sys, ops)
+		s.timely = true
+		return Finding{Verdict: s.run(b)}
+	})
+	if timely.Verdict == check.Valid {
+		return timely
+	}
 	verdict := newSequencer(sys, ops).run(budget)
 	if verdict == check.Invalid {
 		return Finding{verdict, ops}
@@ -55,6 +70,8 @@ type sequencer struct {
 	machines  []Machine
 	readOnly  []bool
 	followers [][]int32
+	// timely lets only reads come before an operation that returned before they began.
+	timely bool
 
 	// ready is the operations whose turn it is, in order, and owed counts the required ones left.
 	ready  []int32
@@ -162,7 +179,7 @@ func (s *sequencer) choose(m move, fresh bool) (move, bool) {
 		}
 	}
 	for place, outcome := m.place, m.outcome; place < len(s.ready); place, outcome = place+1, 0 {
-		if s.readOnly[s.ready[place]] {
+		if op := s.ready[place]; s.readOnly[op] || s.timely && s.ops[op].Call > s.ops[s.ready[0]].Return {
 			continue
 		}
 		if m, ok := s.try(place, outcome); ok {
