@@ -61,7 +61,7 @@ func (r *resolver) spell(s *spelling, read int32) {
 			s.aborted = min(s.aborted, i)
 		case m.source != none && !holds(m.source):
 			s.disordered = min(s.disordered, i)
-		case s.aborted < i && !r.dirtied:
+		case s.aborted < i && !r.dirtied && !holds(w):
 			r.dirtied = true
 			r.found.add(dirtyUpdate, finding{read: read, other: s.appends[s.aborted], third: w})
 		}
