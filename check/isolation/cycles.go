@@ -2,6 +2,9 @@ package isolation
 
 import (
 	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/faultline/faultline/check/isolation/internal/graph"
 	"github.com/faultline/faultline/internal/progress"
@@ -53,47 +56,72 @@ func (j *judge) graphOf(s stage) (g *graph.Graph, offset int32) {
 	return j.splitGraph, int32(j.graph.Len())
 }
 
-// sort sorts a stage's graph. Where the edges leave a choice, transactions go in order of completion,
-// which in most databases is close to the order in which they committed.
-func (j *judge) sort(ctx context.Context, s stage) (*graph.Sorting, error) {
-	if j.sorting == nil || j.sorted != s {
-		progress.Report(ctx, "looking for cycles", 0, 0)
-		g, _ := j.graphOf(s)
-		sorting, err := g.Sort(ctx, s.kinds(), j.timeline.byCompletion)
-		if err != nil {
-			return nil, err
+// sort makes sure that j.sortings has each of the stages. Where the edges leave a choice, transactions
+// go in order of completion, which in most databases is close to the order in which they committed.
+func (j *judge) sort(ctx context.Context, stages ...stage) error {
+	progress.Report(ctx, "looking for cycles", 0, 0)
+	var group errgroup.Group
+	sortings := make([]*graph.Sorting, len(stages))
+	for i, s := range stages {
+		if sortings[i] = j.sortings[s]; sortings[i] == nil {
+			g, _ := j.graphOf(s)
+			group.Go(func() (err error) {
+				sortings[i], err = g.Sort(ctx, s.kinds(), j.timeline.byCompletion)
+				return err
+			})
 		}
-		j.sorting, j.sorted = sorting, s
 	}
-	return j.sorting, nil
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, s := range stages {
+		j.sortings[s] = sortings[i]
+	}
+	return nil
+}
+
+// known reports whether a stage has been looked at, or needs no look.
+func (j *judge) known(s stage) (acyclic, known bool) {
+	for other, acyclic := range j.stages {
+		if acyclic && other.includes(s) {
+			return true, true
+		}
+	}
+	acyclic, known = j.stages[s]
+	return acyclic, known
 }
 
 // acyclic reports whether a stage has no cycles. If it has, it records one for each component,
 // unless a lesser stage has a plainer one there.
 func (j *judge) acyclic(ctx context.Context, s stage) (bool, error) {
-	for other, acyclic := range j.stages {
-		if acyclic && other.includes(s) {
-			return true, nil
-		}
+	if acyclic, known := j.known(s); known {
+		return acyclic, nil
 	}
-	if _, done := j.stages[s]; done {
-		return false, nil
-	}
-	sorting, err := j.sort(ctx, s)
-	if err != nil {
+	if err := j.sort(ctx, s); err != nil {
 		return false, err
 	}
+	sorting := j.sortings[s]
 	if j.stages[s] = len(sorting.Cyclic) == 0; j.stages[s] {
 		return true, nil
 	}
-	// An error here is the context's. The cycles in hand are still a proof, so they are recorded.
+
+	var lesser []stage
 	if s.shape > writeCycles {
-		_, err = j.acyclic(ctx, stage{s.shape - 1, s.order})
+		lesser = append(lesser, stage{s.shape - 1, s.order})
 	}
-	if s.order > anyOrder && err == nil {
-		_, err = j.acyclic(ctx, stage{s.shape, s.order - 1})
+	if s.order > anyOrder {
+		lesser = append(lesser, stage{s.shape, s.order - 1})
 	}
+	lesser = slices.DeleteFunc(lesser, func(s stage) bool { _, known := j.known(s); return known })
+	err := j.sort(ctx, lesser...)
+	for i := 0; i < len(lesser) && err == nil; i++ {
+		_, err = j.acyclic(ctx, lesser[i])
+	}
+	// An error here is the context's. The cycles in hand are still a proof, so they are recorded.
 	j.recordCycles(ctx, s, sorting)
+	if s.shape != allCycles {
+		delete(j.sortings, s) // of no more use
+	}
 	return false, err
 }
 
@@ -136,8 +164,37 @@ func (j *judge) recordCycles(ctx context.Context, s stage, sorting *graph.Sortin
 		}
 		edges := finder.Cycle(sorting, component, s.kinds(), starts, func(c []graph.Edge) int { return len(contract(c)) })
 		cycle := contract(edges)
+		if classify(cycle) == gNonadjacent && s.shape == snapshotCycles {
+			if single := singleOn(finder, sorting, edges, s.kinds()); single != nil {
+				cycle = contract(single)
+			}
+		}
 		p := newCycle(cycle, classify(cycle))
 		j.samples = append(j.samples, sample{cycle[0].from, stage{shapeOf(p.needs), p.needs.order}})
 		j.record(p)
 	}
+}
+
+// singleOn returns a G-single through one of the first few rw edges of a split graph's cycle, or nil.
+// It may be the longer cycle, but it rules out more and is easier to follow.
+func singleOn(finder *graph.Finder, sorting *graph.Sorting, cycle []graph.Edge, kinds graph.Kinds) []graph.Edge {
+	place, tries := sorting.Place[cycle[0].From], 0
+	cycle = rotated(cycle, slices.IndexFunc(cycle, func(e graph.Edge) bool { return e.Kind != rw }))
+	for begin := 0; begin < len(cycle) && tries < 4; begin++ {
+		end := begin
+		for end < len(cycle) && cycle[end].Kind == rw { // more than one, if it passes a junction
+			end++
+		}
+		if end == begin {
+			continue
+		}
+		back := finder.Path(cycle[end-1].To, cycle[begin].From, func(e graph.Edge) bool {
+			return e.Kind != rw && kinds.Has(e.Kind) && sorting.Place[e.From] == place
+		})
+		if back != nil {
+			return append(back, cycle[begin:end]...)
+		}
+		begin, tries = end, tries+1
+	}
+	return nil
 }

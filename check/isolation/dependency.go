@@ -15,6 +15,7 @@ const (
 	rw                         // the head wrote a later version than the tail read
 	process                    // the head is later in the tail's process
 	realTime                   // the head began after the tail completed
+	toReader                   // the end of a realTime path whose head only reads
 	assumed                    // ww, by one of the assumptions in Options
 	supposed                   // ww, in one case of a proof
 	listed                     // wr, for every element of a list and not only the last
@@ -30,7 +31,7 @@ const (
 // edges returns the kinds of edge that an order adds. Real time implies session order, but a
 // process edge is the plainer proof.
 func (o order) edges() graph.Kinds {
-	return [...]graph.Kinds{0, 1 << process, 1<<process | 1<<realTime}[o]
+	return [...]graph.Kinds{0, 1 << process, 1<<process | 1<<realTime | 1<<toReader}[o]
 }
 
 // A timeline is the real-time order of the transactions.
@@ -85,8 +86,12 @@ func (line timeline) emit(b *graph.Builder, t *table) {
 				b.Edge(done[0], now, realTime)
 			}
 		}
-		if now != none && t.txns[txn].committed {
+		switch {
+		case now == none || !t.txns[txn].committed:
+		case t.txns[txn].writes:
 			b.Edge(now, txn, realTime)
+		default:
+			b.Edge(now, txn, toReader)
 		}
 	}
 }

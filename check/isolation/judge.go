@@ -15,14 +15,13 @@ type judge struct {
 	opts        Options
 	asked       []level
 	assumptions []assumption
-	maxSteps    int
 
 	timeline          timeline
 	assumed           versionOrder
 	graph, splitGraph *graph.Graph
-	// sorting is the last one made, which was of the stage sorted.
-	sorting *graph.Sorting
-	sorted  stage
+	sortings          map[stage]*graph.Sorting
+	// outset is the last saturation to be set up, as it was before its first round.
+	outset *saturation
 
 	// These three remember work done. stages says whether each was acyclic.
 	stages   map[stage]bool
@@ -46,17 +45,23 @@ type tally struct {
 
 func newJudge(t *table, opts Options, asked []level, found *findings) *judge {
 	j := &judge{
-		table: t, opts: opts, asked: asked, found: found, maxSteps: opts.MaxSteps,
+		table: t, opts: opts, asked: asked, found: found, sortings: map[stage]*graph.Sorting{},
 		stages: map[stage]bool{}, searches: map[stage]outcome{}, views: map[view]outcome{},
 		disproved: map[rule]bool{}, tallies: map[string]*tally{},
 	}
 	if !t.lists {
 		j.assumptions = opts.assumptions(write)
 	}
-	if j.maxSteps <= 0 {
-		j.maxSteps = 20_000_000 + 50*len(t.mops)
-	}
 	return j
+}
+
+// stepLimit returns the steps that a search may have taken when it is done with the given share of
+// the history. By default they are earned along the way, so a search that cannot finish stops early.
+func (j *judge) stepLimit(done, total int) int {
+	if j.opts.MaxSteps > 0 {
+		return j.opts.MaxSteps
+	}
+	return 20_000_000 + int(100*int64(len(j.mops))*int64(done)/int64(total))
 }
 
 // judge decides the levels that were asked for. If one is broken, it goes on to the common levels
@@ -67,7 +72,13 @@ func (j *judge) judge(ctx context.Context) error {
 	}
 	progress.Report(ctx, "finding dependencies", 0, 0)
 	j.timeline = newTimeline(j.h)
-	j.graph = j.dependencies(slices.MaxFunc(j.asked, func(a, b level) int { return cmp.Compare(a.order, b.order) }).order)
+	needed := anyOrder
+	for _, l := range j.asked {
+		if needed = max(needed, l.order); !j.lists && shapeOf(l.rule) >= snapshotCycles {
+			needed = realTimeOrder // as a hint to the search
+		}
+	}
+	j.graph = j.dependencies(needed)
 
 	var rest []level
 	for _, l := range slices.Backward(levels) {

@@ -18,7 +18,11 @@ type ranking struct {
 }
 
 func (s *saturation) rank() ranking {
-	r := ranking{starts: make([]int32, 1, len(s.keys)+1), rank: make([]int32, len(s.mops))}
+	most := 0
+	for i := range s.keys {
+		most += len(s.keys[i].listed) + len(s.keys[i].open)
+	}
+	r := ranking{make([]int32, 0, most), make([]int32, 1, len(s.keys)+1), make([]int32, len(s.mops))}
 	for i := range s.keys {
 		k := &s.keys[i]
 		for _, w := range k.listed {
@@ -51,16 +55,16 @@ func (s *saturation) stale(r *ranking, at int32) (rank int32, ok bool) {
 }
 
 func (s *saturation) findMisses(ctx context.Context) error {
-	r := s.rank()
+	r := &s.ranking
 	if s.view.direct() && s.round == 1 {
-		if err := s.findDirectMisses(ctx, &r); err != nil || len(s.final) > 0 {
+		if err := s.findDirectMisses(ctx, r); err != nil || len(s.final) > 0 {
 			return err
 		}
 	}
 	if s.view.paths() == 0 {
 		return nil
 	}
-	return s.findDistantMisses(ctx, &r)
+	return s.findDistantMisses(ctx, r)
 }
 
 // findDirectMisses finds every miss of a transaction that the reader read from. For registers that

@@ -137,27 +137,29 @@ func supposing(e graph.Edge, p pair) link {
 	return l
 }
 
-// contract turns a cycle of nodes into a cycle of transactions, and cuts it short where it can.
-// offset is where the starts begin in a split graph, and 0 for any other.
-func (t *table) contract(nodes []link, offset int32) []link {
-	txn := func(node int32) (int32, bool) {
-		if offset > 0 && node >= offset {
-			return node - offset, true
-		}
-		return node, int(node) < len(t.txns)
+// txnAt returns a node's transaction, unless it is a junction. offset is where the starts begin in a
+// split graph, and 0 for any other.
+func (t *table) txnAt(node, offset int32) (txn int32, ok bool) {
+	if offset > 0 && node >= offset {
+		return node - offset, true
 	}
-	begin := slices.IndexFunc(nodes, func(l link) bool { _, ok := txn(l.from); return ok })
+	return node, int(node) < len(t.txns)
+}
+
+// contract turns a cycle of nodes into a cycle of transactions, and cuts it short where it can.
+func (t *table) contract(nodes []link, offset int32) []link {
+	begin := slices.IndexFunc(nodes, func(l link) bool { _, ok := t.txnAt(l.from, offset); return ok })
 	var cycle []link
 	for _, l := range rotated(nodes, begin) {
 		if l.kind == during {
 			continue
 		}
-		if from, ok := txn(l.from); ok {
+		if from, ok := t.txnAt(l.from, offset); ok {
 			l.from = from
 			cycle = append(cycle, l)
 		}
 		last := &cycle[len(cycle)-1]
-		last.to, _ = txn(l.to)
+		last.to, _ = t.txnAt(l.to, offset)
 		switch last.kind {
 		case listed:
 			last.kind = wr

@@ -73,6 +73,9 @@ func (t *table) resolve(ctx context.Context) (*findings, error) {
 
 func (t *table) listOpenVersions() {
 	var open []int32
+	if !t.lists {
+		open = make([]int32, 0, len(t.mops)/2)
+	}
 	ends := make([]int, len(t.keys))
 	for i := range t.keys {
 		k := &t.keys[i]

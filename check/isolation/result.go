@@ -33,7 +33,7 @@ func (j *judge) result(ctx context.Context, stopped bool) (check.Result, error) 
 	r.RuledOut, r.NotRuledOut, doubtful = j.standing()
 	if len(doubtful) > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("The search among the orders of versions that the history leaves open "+
-			"stopped at its limit of %d steps, so %s is not ruled out, but not proved either.", j.maxSteps, phrase(doubtful)))
+			"stopped at its limit of steps, so %s is not ruled out, but not proved either.", phrase(doubtful)))
 	}
 	if stopped {
 		r.Notes = append(r.Notes, fmt.Sprintf("The check stopped early (%v), so there may be more anomalies.", context.Cause(ctx)))

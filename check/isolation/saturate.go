@@ -58,6 +58,7 @@ type saturation struct {
 
 	g        *graph.Graph
 	sorting  *graph.Sorting
+	ranking  ranking
 	finder   *graph.Finder
 	inferred map[[2]int32]inference
 	// pending holds the edges that are not yet in g.
@@ -69,31 +70,40 @@ type saturation struct {
 
 // newSaturation starts from the known edges, which must have no G1c.
 func (j *judge) newSaturation(ctx context.Context, v view) (*saturation, error) {
-	// No write is missed across the components of the whole graph, if they stay in their order.
-	whole, err := j.sort(ctx, stage{allCycles, v.order})
-	if err != nil {
-		return nil, err
+	elements := j.lists && v.miss == missedCause
+	if o := j.outset; o == nil || o.view.order != v.order || elements != (o.g != j.graph) {
+		whole := stage{allCycles, v.order}
+		if err := j.sort(ctx, whole); err != nil {
+			return nil, err
+		}
+		s := &saturation{judge: j, view: v, prefer: j.byComponent(j.sortings[whole]), g: j.graph}
+		if elements {
+			s.g = graph.Build(j.graph.Len(), func(b *graph.Builder) {
+				b.Copy(j.graph, s.kinds())
+				j.emitElements(b)
+			})
+		}
+		if err := s.resort(ctx); err != nil {
+			return nil, err
+		}
+		j.outset = s
 	}
-	prefer := make([]int32, len(whole.Order))
+	s := *j.outset
+	s.view, s.inferred = v, map[[2]int32]inference{}
+	return &s, nil
+}
+
+// byComponent returns the OK transactions in the order of a sorting that heeds rw edges, and within a
+// component in order of completion. No read is then stale across components.
+func (j *judge) byComponent(whole *graph.Sorting) []int32 {
+	order := slices.Repeat([]int32{none}, len(whole.Order))
 	filled := make([]int32, len(whole.Order))
 	for _, txn := range j.timeline.byCompletion {
 		place := whole.Place[txn]
-		prefer[place+filled[place]] = txn + 1
+		order[place+filled[place]] = txn
 		filled[place]++
 	}
-	prefer = slices.DeleteFunc(prefer, func(txn int32) bool { return txn == 0 })
-	for i := range prefer {
-		prefer[i]--
-	}
-
-	s := &saturation{judge: j, view: v, prefer: prefer, g: j.graph, inferred: map[[2]int32]inference{}}
-	if j.lists && v.miss == missedCause {
-		s.g = graph.Build(j.graph.Len(), func(b *graph.Builder) {
-			b.Copy(j.graph, s.kinds())
-			j.emitElements(b)
-		})
-	}
-	return s, nil
+	return slices.DeleteFunc(order, func(txn int32) bool { return txn == none })
 }
 
 // emitElements leads from each append to every read that holds its element. The ww edges cannot
@@ -128,7 +138,7 @@ func (s *saturation) place(at int32) int32 {
 
 // step runs one round. It returns proofs if the level is broken, and done if the order satisfies it.
 func (s *saturation) step(ctx context.Context) (proofs []*proof, done bool, err error) {
-	if s.round == 0 || len(s.pending) > 0 {
+	if len(s.pending) > 0 {
 		if err := s.resort(ctx); err != nil || len(s.sorting.Cyclic) > 0 {
 			return s.proveCycles(ctx), false, err
 		}
@@ -151,7 +161,9 @@ func (s *saturation) step(ctx context.Context) (proofs []*proof, done bool, err 
 // resort adds the pending edges, and finds a new order.
 func (s *saturation) resort(ctx context.Context) (err error) {
 	s.rebuild()
-	s.sorting, err = s.g.Sort(ctx, s.kinds(), s.prefer)
+	if s.sorting, err = s.g.Sort(ctx, s.kinds(), s.prefer); err == nil && len(s.sorting.Cyclic) == 0 {
+		s.ranking = s.rank()
+	}
 	return err
 }
 

@@ -33,6 +33,7 @@ type search struct {
 	*judge
 	dag    *graph.DAG
 	offset int32
+	hinted bool
 
 	// slots holds each key's open versions, in the DAG's order once the queue is empty. slotOf is the
 	// reverse, counting from 1. queue holds slots whose version may clash with the next one.
@@ -59,22 +60,47 @@ func (j *judge) search(ctx context.Context, st stage) (outcome, error) {
 	if result, done := j.searches[st]; done {
 		return result, nil
 	}
-	sorting, err := j.sort(ctx, st)
-	if err != nil {
-		return 0, err
+	// More edges leave fewer wrong turns. Most databases commit writes in real-time order, or at least
+	// in session order, even where they do not promise to; and a solution with those edges is one without.
+	for _, hints := range []graph.Kinds{1 << realTime, 1 << process, 0} {
+		kinds := st.kinds() | hints
+		if hints != 0 && (j.lists || kinds == st.kinds()) {
+			continue
+		}
+		result, err := j.searchWith(ctx, st, kinds)
+		if err != nil {
+			return 0, err
+		}
+		if j.searches[st] = result; result != broken {
+			break
+		}
 	}
-	j.sorting = nil // the DAG changes it
+	return j.searches[st], nil
+}
+
+// searchWith searches a stage's graph by the given kinds of edge. If those are more than the stage's
+// own, being broken proves nothing.
+func (j *judge) searchWith(ctx context.Context, st stage, kinds graph.Kinds) (outcome, error) {
 	g, offset := j.graphOf(st)
+	hinted := kinds != st.kinds()
+	sorting, err := j.sortings[st], error(nil)
+	if sorting == nil || hinted {
+		sorting, err = g.Sort(ctx, kinds, j.timeline.byCompletion)
+	}
+	if err != nil || len(sorting.Cyclic) > 0 {
+		return broken, err
+	}
+	// A transaction that only reads can miss nothing by going first, and so goes as early as it can.
+	sorting = g.Hasten(sorting, kinds, func(node int32) bool {
+		txn, ok := j.txnAt(node, offset)
+		return !ok || !j.txns[txn].writes
+	})
 	s := &search{
-		judge: j, dag: g.DAG(st.kinds(), sorting), offset: offset, pairs: make([]pair, 1),
+		judge: j, dag: g.DAG(kinds, sorting), offset: offset, hinted: hinted, pairs: make([]pair, 1),
 		chosen: map[pair]graph.Group{}, refuted: map[pair]*proof{}, hopeless: map[pair]bool{},
 	}
 	s.index()
-	result, err := s.run(ctx, sorting.Order)
-	if err == nil {
-		j.searches[st] = result
-	}
-	return result, err
+	return s.run(ctx, sorting.Order)
 }
 
 func (t *table) hasChoices() bool {
@@ -123,7 +149,7 @@ func (s *search) run(ctx context.Context, order []int32) (outcome, error) {
 			if len(s.hopeless) > 0 {
 				result = broken
 			}
-			if s.dag.Steps > s.maxSteps {
+			if s.dag.Steps > s.stepLimit(i, len(order)) || s.hinted && result == broken {
 				return result, nil
 			}
 			if s.dag.Steps >= poll {
@@ -197,7 +223,9 @@ func (s *search) settle(p pair) {
 		s.dag.Steps += 16 + 4*len(both.supposes)
 		if len(both.supposes) == 0 {
 			s.hopeless[p], s.hopeless[p.reversed()] = true, true
-			s.record(both)
+			if !s.hinted {
+				s.record(both)
+			}
 			return
 		}
 		latest := slices.MaxFunc(both.supposes, func(a, b pair) int { return cmp.Compare(s.chosen[a], s.chosen[b]) })
@@ -246,10 +274,9 @@ func (s *search) choose(p pair) *proof {
 // add adds an edge, and queues the slots that the transactions which it moved may have upset.
 func (s *search) add(e graph.Edge, group graph.Group) (cycle []graph.Hop) {
 	cycle = s.dag.Add(e, group)
-	for _, txn := range s.dag.Moved {
-		if s.offset > 0 && txn >= s.offset {
-			txn -= s.offset
-		} else if int(txn) >= len(s.txns) {
+	for _, node := range s.dag.Moved {
+		txn, ok := s.txnAt(node, s.offset)
+		if !ok {
 			continue
 		}
 		for at := s.first[txn]; at < s.first[txn+1]; at++ {

@@ -33,6 +33,7 @@ type transaction struct {
 	outcome history.Type
 	// committed is set for an OK, and for an Info that has a write that was read.
 	committed bool
+	writes    bool
 }
 
 // A mop is a micro-op, with what is known of it.
@@ -143,7 +144,7 @@ func load(ctx context.Context, h *history.History, writes function) (*table, err
 			return nil, history.Errorf(op.Invoke.Line, "the history has over %d transactions or micro-ops", maxSize)
 		}
 		t.first[i+1] = int32(total)
-		t.txns[i] = transaction{op.Outcome, op.Outcome == history.OK}
+		t.txns[i] = transaction{outcome: op.Outcome, committed: op.Outcome == history.OK}
 		t.tested = t.tested || op.Outcome == history.OK && n > 0
 	}
 	t.mops, t.values = make([]mop, total), make([]history.Value, total)
@@ -231,7 +232,7 @@ func (l *loader) load(ctx context.Context) (err error) {
 			at := int(l.first[txn]) + i
 			l.mops[at], l.values[at] = mop{txn: txn, key: number, source: none, next: none}, m.value
 			if m.f != read {
-				l.mops[at].flags = isWrite
+				l.mops[at].flags, l.txns[txn].writes = isWrite, true
 			}
 		}
 	}

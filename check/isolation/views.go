@@ -12,7 +12,7 @@ import (
 // [search] does in the same number of steps.
 type viewSearch struct {
 	*judge
-	steps, rounds int
+	steps, limit int
 }
 
 // maxGuesses bounds the depth of the search.
@@ -28,9 +28,9 @@ func (j *judge) searchViews(ctx context.Context, o order, thorough bool) (outcom
 	if err != nil {
 		return 0, err
 	}
-	v, guesses := viewSearch{judge: j}, 0
+	v, guesses := viewSearch{judge: j, limit: j.stepLimit(0, 1)}, 0
 	if thorough {
-		guesses = maxGuesses
+		v.limit, guesses = j.stepLimit(1, 1), maxGuesses
 	}
 	proofs, result, err := v.explore(ctx, s, guesses)
 	for _, p := range proofs {
@@ -39,12 +39,12 @@ func (j *judge) searchViews(ctx context.Context, o order, thorough bool) (outcom
 	return result, err
 }
 
-// spend charges for one pass over the history. Two are always allowed, so that a stale read is found
-// whatever the limit, and a history with nothing open needs no more.
+// spend charges for one pass over the history. The first is always allowed, so that a stale read is
+// found whatever the limit, and a history with nothing open needs no more.
 func (v *viewSearch) spend() bool {
+	first := v.steps == 0
 	v.steps += 16 * (len(v.mops) + len(v.txns))
-	v.rounds++
-	return v.rounds <= 2 || v.steps <= v.maxSteps
+	return first || v.steps <= v.limit
 }
 
 func (v *viewSearch) explore(ctx context.Context, s *saturation, guesses int) ([]*proof, outcome, error) {
@@ -96,7 +96,7 @@ func (s *saturation) trying(pairs ...pair) *saturation {
 // returns one of the open orders on its cycle.
 func (s *saturation) doubt(ctx context.Context) (p pair, ok bool, err error) {
 	var guesses []pair
-	versions := s.rank().versions
+	versions := s.ranking.versions
 	for i := 1; i < len(versions); i++ {
 		a, b := versions[i-1], versions[i]
 		if m := &s.mops[a]; m.key == s.mops[b].key && !m.is(isListed) {
