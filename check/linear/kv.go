@@ -78,8 +78,6 @@ func (o *kvObject) Traits(k search.Kind) search.Traits {
 	return search.Total
 }
 
-func (o *kvObject) Anchor(k search.Kind) (search.Kind, bool) { return k, o.ops[k].f == "put" }
-
 func (o *kvObject) Step(s search.State, k search.Kind, next []search.State) []search.State {
 	if o.prefixes == nil {
 		o.prepare()

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/faultline/faultline/check"
-	"github.com/faultline/faultline/check/linear/internal/search"
 	"github.com/faultline/faultline/history"
 )
 
@@ -21,31 +20,6 @@ func parseLockOp(op *history.Op, model string) (lockOp, error) {
 	f, err := function(op, model, "acquire", "release")
 	return lockOp{acquire: f == "acquire", client: op.Client}, err
 }
-
-// Mutex checks locks with acquire and release, which start free and which anyone may release.
-func Mutex(opts Options) check.Checker {
-	describe := func(held bool) string {
-		if held {
-			return "held"
-		}
-		return "free"
-	}
-	model := &Model[bool, bool]{
-		Parse: func(op *history.Op) (acquire bool, err error) {
-			parsed, err := parseLockOp(op, "mutex")
-			return parsed.acquire, err
-		},
-		Step:     func(held, acquire bool) (bool, bool) { return acquire, held != acquire },
-		Describe: describe,
-		Explain:  func(held, _ bool) string { return "the lock is already " + describe(held) },
-	}
-	return &checker{Options: opts, partition: byKey, newObject: func() object { return mutexObject{newModelObject(model)} }}
-}
-
-type mutexObject struct{ *modelObject[bool, bool] }
-
-// Anchor allows a history to be cut at any acquire, since the lock was free just then.
-func (o mutexObject) Anchor(k search.Kind) (search.Kind, bool) { return k, o.ops[k] }
 
 // LockRules say what kind of lock [Lock] checks.
 type LockRules struct {

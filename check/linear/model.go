@@ -36,6 +36,9 @@ type Model[S, O any] struct {
 	// ReadOnly reports whether op leaves every state as it was. It makes the search much faster,
 	// and witnesses smaller.
 	ReadOnly func(op O) bool
+	// Overwrites reports whether op is possible in every state, and always leaves the same one, as a
+	// plain write does. It too makes the search much faster, and lets a witness start late.
+	Overwrites func(op O) bool
 	// Partition names the object that op acts on. Each starts at Init. Without Partition there is
 	// one object, whatever the operations' keys.
 	Partition func(op *history.Op) history.Value
@@ -92,6 +95,8 @@ func (o *modelObject[S, O]) parse(op *history.Op) (search.Kind, error) {
 	var traits search.Traits
 	if o.model.ReadOnly != nil && o.model.ReadOnly(parsed) {
 		traits = search.ReadOnly
+	} else if o.model.Overwrites != nil && o.model.Overwrites(parsed) {
+		traits = search.Total | search.Overwrites
 	}
 	o.ops, o.traits = append(o.ops, parsed), append(o.traits, traits)
 	return kind, nil

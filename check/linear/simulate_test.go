@@ -187,6 +187,8 @@ type simulation struct {
 	keys, opsPerKey int
 	// unknown is the share of requests that time out. Each may land then, later or never.
 	unknown float64
+	// delay makes such a request land about so many turns later still.
+	delay int
 	// lag is how many changes a client's reads may fall behind. They never go back, and always show
 	// the client's own writes, so the store is still sequentially consistent.
 	lag int
@@ -240,7 +242,7 @@ func (sim simulation) run(tb testing.TB, s *spec, rng *rand.Rand) *history.Histo
 		clients[i].op = history.Op{Process: i, Client: i}
 	}
 	for n, open := 0, 0; n < sim.ops || open > 0; {
-		if len(late) > 0 && rng.IntN(4*sim.clients) == 0 {
+		if len(late) > 0 && rng.IntN(4*sim.clients+sim.delay) == 0 {
 			serve(&late[0], db.changes)
 			late = late[1:]
 		}

@@ -8,14 +8,14 @@ import (
 	"strings"
 
 	"github.com/faultline/faultline/check"
-	"github.com/faultline/faultline/check/linear/internal/register"
 	"github.com/faultline/faultline/check/linear/internal/search"
 )
 
 const (
 	// reduceSteps and traceSteps bound the work on one witness.
-	reduceSteps = 1 << 27
-	traceSteps  = 1 << 24
+	reduceSteps      = 1 << 26
+	reduceStepsPerOp = 1 << 10
+	traceSteps       = 1 << 24
 	// Of the invalid keys, the first maxExamined get a witness, and those with a proof of at most
 	// smallProof operations. Of each type, maxShown are reported.
 	maxExamined = 8
@@ -32,7 +32,8 @@ func (t *task) linearAnomalies(ctx context.Context, bad []*part) []check.Anomaly
 			counts[nonlinearizable]++
 			continue
 		}
-		a := t.linearAnomaly(ctx, p, p.witness(search.NewBudget(ctx, reduceSteps/int64(min(i+1, maxExamined)))))
+		steps := reduceSteps/int64(min(1+16*i, 256)) + reduceStepsPerOp*int64(len(p.found.Proof))
+		a := t.linearAnomaly(ctx, p, p.witness(search.NewBudget(ctx, steps)))
 		all = append(all, a)
 		counts[a.Type]++
 	}
@@ -54,8 +55,8 @@ func (p *part) linearReducer(budget *search.Budget) *search.Reducer {
 		Keep:   func(ops []search.Op, keep []bool, b *search.Budget) { p.object.keep(ops, keep, true, b) },
 		Budget: budget,
 	}
-	if _, ok := p.object.(*registerObject); ok {
-		r.Weaken = register.Weaken
+	if o, ok := p.object.(search.Weakener); ok {
+		r.Weaken = o.Weaken
 	}
 	if o, ok := p.object.(interface{ client(search.Op) int }); ok {
 		r.Group = o.client
@@ -68,9 +69,9 @@ func (p *part) witness(budget *search.Budget) []search.Op {
 	r, proof := p.linearReducer(budget), p.found.Proof
 	recent := r.Recent(p.object, proof)
 	witness := r.Shrink(recent)
-	// A tail is a proof, but can lack the old write that a stale read saw, which a person needs. A
-	// mutex has no such thing, and would get back its whole history.
-	if _, isMutex := p.object.(mutexObject); len(recent) < len(proof) && !isMutex {
+	// A tail is a proof, but can lack the old write that a stale read saw, which a person needs.
+	// Other models cannot tell which that is, and would get back their whole history.
+	if _, ok := p.object.(registerLike); ok && len(recent) < len(proof) {
 		for _, core := range [][]search.Op{witness, recent} {
 			if full := r.Complete(core, proof); len(full) == len(core) || r.IsInvalid(full) {
 				witness = r.Shrink(full)
@@ -116,7 +117,7 @@ func (t *task) linearAnomaly(ctx context.Context, p *part, witness []search.Op) 
 }
 
 func (t *task) sequentialAnomaly(ctx context.Context, proof []search.Op) check.Anomaly {
-	budget := search.NewBudget(ctx, reduceSteps+sequentialStepsPerOp*int64(len(proof)))
+	budget := search.NewBudget(ctx, sequentialSteps+4*reduceStepsPerOp*int64(len(proof)))
 	witness := t.sequentialReducer(budget).Shrink(proof)
 	a := t.anomaly(witness, search.TraceSequential(t.system(), witness, search.NewBudget(context.WithoutCancel(ctx), traceSteps)))
 	a.Type, a.Summary = "nonsequential", stuck("each process's order", a)

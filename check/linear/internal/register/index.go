@@ -134,7 +134,7 @@ func (x *index) unexplained(budget *search.Budget) []search.Op {
 	for _, i := range places {
 		op := x.ops[i]
 		if i != culprit {
-			op.Kind = Weaken(op.Kind)
+			op.Kind = weaken(op.Kind)
 		}
 		proof = append(proof, op)
 	}

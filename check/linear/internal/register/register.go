@@ -26,8 +26,8 @@ func Sees(k search.Kind) search.State { return search.State(k >> 32) }
 // Puts returns the value that k stores, or None.
 func Puts(k search.Kind) search.State { return search.State(k) }
 
-// Weaken turns a compare-and-set into a write.
-func Weaken(k search.Kind) search.Kind {
+// weaken turns a compare-and-set into a write.
+func weaken(k search.Kind) search.Kind {
 	if Puts(k) == None {
 		return k
 	}
@@ -59,8 +59,8 @@ func (Machine) Traits(k search.Kind) search.Traits {
 	return 0
 }
 
-// Anchor implements [search.Anchorer].
-func (Machine) Anchor(k search.Kind) (search.Kind, bool) { return Weaken(k), Puts(k) != None }
+// Weaken implements [search.Weakener].
+func (Machine) Weaken(k search.Kind) search.Kind { return weaken(k) }
 
 // Expiry implements [search.Expirer]. A write matters only while something may yet see its value.
 func (Machine) Expiry(ops []search.Op) func(search.Kind) int64 {

@@ -17,13 +17,16 @@ func Linearize(m Machine, ops []Op, budget *Budget) Finding {
 	return newSweep(m, ops, budget).run()
 }
 
-var (
+const (
 	narrowest = 2
 	// checkpointEvery is the number of returns between checkpoints.
 	checkpointEvery = 8
-	// refuteFrom is the number of retries at one place after which a violation is suspected.
-	refuteFrom = 4
-	backShift  = 2
+	// An unknown operation would get a narrow sweep out of most of its own mistakes, and then be
+	// missed where it is needed, too far on to go back. So the last few of each class are held in
+	// reserve until so many retries at one place.
+	reserve, reserveRetries = 2, 3
+	// refuteRetries is the number of retries after which a violation is suspected.
+	refuteRetries = 5
 )
 
 // A checkpoint is a moment that a sweep can go back to.
@@ -48,6 +51,9 @@ func (s *sweep) run() Finding {
 		if s.returned%checkpointEvery == 0 {
 			checkpoints = s.save(checkpoints)
 		}
+		if s.reserve = reserve; retries >= reserveRetries || s.reusable {
+			s.reserve = 0
+		}
 		if s.begin(); s.settle() {
 			if s.now > stuckAt {
 				s.width, retries = max(narrowest, s.width-1-s.width/8), 0
@@ -62,9 +68,10 @@ func (s *sweep) run() Finding {
 		}
 		stuckAt = max(stuckAt, s.now)
 		retries++
-		s.width *= 2
-		back := checkpointEvery << min(retries*backShift/2, 40)
-		if retries >= refuteFrom && !s.tracing && !s.nested {
+		s.width = min(2*s.width, 1<<26)
+		// The mistake is usually recent, so the distance at first grows more slowly than the width.
+		back := checkpointEvery << min(max(retries/2, retries-4), 26)
+		if retries >= refuteRetries && !s.tracing && !s.nested {
 			if found := s.refute(stuckAt, back); found.Verdict == check.Invalid {
 				return found
 			}
@@ -132,7 +139,7 @@ func (s *sweep) refute(t int64, n int) Finding {
 	ops := s.ops[:sort.Search(len(s.ops), func(i int) bool { return s.ops[i].Call > t })]
 	recent, isPart := since(s.m, ops, len(ops)-n-len(s.open))
 	recent = until(s.m, recent, t)
-	steps := int64(n) * int64(min(s.width, 1<<20)) * 1024
+	steps := int64(n) * int64(min(s.width, 1<<20)) * 128
 	try := func(reusable bool) Finding {
 		return s.budget.Try(steps, func(b *Budget) Finding {
 			b.Spend(len(ops) / 8)
@@ -167,27 +174,28 @@ func until(m Machine, ops []Op, t int64) []Op {
 	return cut
 }
 
-// since returns the history from an anchor at or before ops[i], or else ops and false. Any legal
-// order of ops, cut at the anchor, is a legal order of the result. What overlaps the anchor may
-// have come before it, so becomes optional.
+// since returns the history from an overwrite at or before ops[i], or else ops and false. A legal
+// order of ops stays legal without whatever comes before the overwrite. So what overlaps that is
+// left out or made optional, unless it is legal anywhere.
 func since(m Machine, ops []Op, i int) ([]Op, bool) {
-	anchorer, ok := m.(Anchorer)
-	for ; ok && i > 0; i-- {
-		kind, isAnchor := anchorer.Anchor(ops[i].Kind)
-		if !isAnchor || ops[i].Optional {
+	weakener, canWeaken := m.(Weakener)
+	for ; i > 0; i-- {
+		start := ops[i]
+		if canWeaken {
+			start.Kind = weakener.Weaken(start.Kind)
+		}
+		if start.Optional || m.Traits(start.Kind)&Overwrites == 0 {
 			continue
 		}
 		var cut []Op
 		for j, op := range ops {
 			switch {
-			case op.Return < ops[i].Call:
-				continue
 			case j == i:
-				op.Kind = kind
-			case op.Call < ops[i].Return:
-				if op.Optional = true; m.Traits(op.Kind)&ReadOnly != 0 {
-					continue
-				}
+				op = start
+			case op.Return < start.Call, op.Call < start.Return && m.Traits(op.Kind)&ReadOnly != 0:
+				continue
+			case op.Call < start.Return && m.Traits(op.Kind)&Total == 0:
+				op.Optional = true
 			}
 			cut = append(cut, op)
 		}

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/faultline/faultline/check"
@@ -75,48 +76,54 @@ func (r *Reducer) choose(ops []Op, keep []bool) []Op {
 
 // Shrink edits a proof until no edit is left or the budget runs out.
 func (r *Reducer) Shrink(proof []Op) []Op {
-	proof = r.shrinkRuns(proof)
-	if r.Group == nil {
-		return proof
-	}
-	tried, before := map[int]bool{}, len(proof)
-	for _, op := range proof {
-		if group := r.Group(op); !tried[group] && r.Budget.Spend(1) {
-			tried[group] = true
-			edited := r.drop(proof, func(i int) bool { return r.Group(proof[i]) == group })
-			if len(edited) < len(proof) && r.IsInvalid(edited) {
-				proof = edited
-			}
+	for r.Budget.Spend(1) {
+		edited := r.shrinkRuns(r.shrinkGroups(proof))
+		if slices.Equal(edited, proof) {
+			break
 		}
-	}
-	if len(proof) < before {
-		return r.shrinkRuns(proof)
+		proof = edited
 	}
 	return proof
 }
 
 // shrinkRuns edits ever shorter runs of operations.
 func (r *Reducer) shrinkRuns(proof []Op) []Op {
-	for size := len(proof); ; {
+	for size := len(proof); size > 1; {
 		size = (min(size, len(proof)) + 1) / 2
-		changed := false
 		// Late operations go first, since they are what makes early ones needed.
-		for end := len(proof); end > 0; end -= size {
-			if !r.Budget.Spend(1) {
-				return proof
+		for start := (len(proof) - 1) / size * size; start >= 0 && r.Budget.Spend(1); start -= size {
+			inRun := func(i int) bool { return start <= i && i < start+size }
+			if edited := r.drop(proof, inRun); len(edited) < len(proof) && r.IsInvalid(edited) {
+				proof = edited
+			} else if edited := r.weaken(proof, inRun); !slices.Equal(edited, proof) && r.IsInvalid(edited) {
+				proof = edited
 			}
-			inRun := func(i int) bool { return end-size <= i && i < end }
-			for _, edit := range []func([]Op, func(int) bool) []Op{r.drop, r.weaken} {
-				if edited := edit(proof, inRun); !slices.Equal(edited, proof) && r.IsInvalid(edited) {
-					proof, changed = edited, true
-					break
-				}
-			}
-		}
-		if size <= 1 && !changed {
-			return proof
 		}
 	}
+	return proof
+}
+
+// maxGroupWork puts off trying many groups until the proof is short.
+const maxGroupWork = 1 << 18
+
+func (r *Reducer) shrinkGroups(proof []Op) []Op {
+	if r.Group == nil {
+		return proof
+	}
+	groups := map[int]bool{}
+	for _, op := range proof {
+		groups[r.Group(op)] = true
+	}
+	if len(groups)*len(proof) > maxGroupWork {
+		return proof
+	}
+	for _, group := range slices.Sorted(maps.Keys(groups)) {
+		inGroup := func(i int) bool { return r.Group(proof[i]) == group }
+		if edited := r.drop(proof, inGroup); len(edited) < len(proof) && r.IsInvalid(edited) {
+			proof = edited
+		}
+	}
+	return proof
 }
 
 // drop removes as many of the chosen operations as Keep allows.

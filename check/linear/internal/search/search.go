@@ -51,11 +51,10 @@ type Machine interface {
 	Traits(k Kind) Traits
 }
 
-// An Anchorer is a machine whose histories can be checked from the middle.
-type Anchorer interface {
-	// Anchor reports whether k always leaves the same state. If so, it returns a kind that leads
-	// there too, both from state 0 and wherever k is legal.
-	Anchor(k Kind) (Kind, bool)
+// A Weakener is a machine in which some operations are overwrites but for a condition.
+type Weakener interface {
+	// Weaken returns a kind that has k's effect wherever k is legal, and may be legal elsewhere too.
+	Weaken(k Kind) Kind
 }
 
 // An Expirer is a machine that can tell when an operation of unknown outcome stops mattering.

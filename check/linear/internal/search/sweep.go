@@ -11,6 +11,8 @@ type sweep struct {
 	// running out of configs proves nothing.
 	width int
 	lossy bool
+	// reserve is how many unknown operations of each class are kept out of use.
+	reserve int
 	// reusable lets an unknown operation take effect any number of times. The search then has far
 	// fewer configs, and can still prove that there is no order.
 	reusable bool
@@ -223,8 +225,9 @@ func (s *sweep) expandUnknown(i int) {
 		if len(s.states) == 0 || len(s.states) == 1 && s.states[0] == Dead {
 			continue
 		}
-		op, ok := s.unused(c.used, n)
-		if !ok {
+		unused := s.unused(c.used, n)
+		if !s.haveBegun(unused, s.reserve+1) {
+			s.lossy = s.lossy || s.haveBegun(unused, 1)
 			continue
 		}
 		after := c
@@ -234,7 +237,7 @@ func (s *sweep) expandUnknown(i int) {
 		}
 		for _, state := range s.states {
 			copy(s.marks, s.waiting.marksOf(i))
-			s.apply(after, op, class.traits, state)
+			s.apply(after, unused[0], class.traits, state)
 		}
 	}
 }
@@ -270,7 +273,7 @@ func (s *sweep) apply(c config, op int32, traits Traits, state State) {
 }
 
 // waitingPerWidth limits the configs that are explored for each one that is carried on.
-var waitingPerWidth = 6
+const waitingPerWidth = 6
 
 // finish files a config, with its marks in s.marks, that is done with the operation now due.
 func (s *sweep) finish(c config) {

@@ -145,20 +145,18 @@ func (u *usage) find(class int32) (int, bool) {
 	return slices.BinarySearchFunc(u.counts, class, func(c count, class int32) int { return cmp.Compare(c.class, class) })
 }
 
-// unused returns an unknown operation of the class that has begun and is not counted in u.
-func (w *window) unused(u *usage, class int32) (op int32, ok bool) {
-	n := 0
+// unused returns the unknown operations of the class that u does not count.
+func (w *window) unused(u *usage, class int32) []int32 {
+	unknown := w.classes[class].unknown
 	if u != nil {
 		if i, ok := u.find(class); ok {
-			n = int(u.counts[i].n)
+			return unknown[u.counts[i].n:]
 		}
 	}
-	unknown := w.classes[class].unknown
-	if n == len(unknown) || int(unknown[n]) >= w.called {
-		return 0, false
-	}
-	return unknown[n], true
+	return unknown
 }
+
+func (w *window) haveBegun(ops []int32, n int) bool { return n <= len(ops) && int(ops[n-1]) < w.called }
 
 // use returns u with one more operation of the class.
 func (w *window) use(u *usage, class int32) *usage {
