@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ func checkCommand(systems []System) *cobra.Command {
 			if cmd.Flags().Changed("total") {
 				c.spec.Total = &c.total
 			}
-			if err := c.spec.Validate(); err != nil {
+			if err := cmp.Or(refuseZeros(cmd.Flags()), c.spec.Validate()); err != nil {
 				return err
 			}
 			return supervised(supervisor.Options{}, func(ctx context.Context) int { return c.checkAll(ctx, paths) })

@@ -86,6 +86,18 @@ func (j *judgeFlags) limitHeap() {
 	debug.SetMemoryLimit(j.limits.MaxMemory / 10 * 9)
 }
 
+// refuseZeros refuses a 0 for the flags where the library would take it to mean the default.
+func refuseZeros(flags *pflag.FlagSet) error {
+	for _, name := range []string{
+		"nodes", "concurrency", "acquire-limit", "permits", "bug-rate", "key-count", "max-txn-length", "max-writes-per-key",
+	} {
+		if flags.Changed(name) && flags.Lookup(name).Value.String() == "0" {
+			return fmt.Errorf("--%s must be above 0", name)
+		}
+	}
+	return nil
+}
+
 // choose finds the item of a name, in any letter case, or lists the names that there are.
 func choose[T any](kind, name string, items []T, nameOf func(T) string) (T, error) {
 	var names []string

@@ -145,8 +145,8 @@ func (r *runFlags) test(flags *pflag.FlagSet) (faultline.Test, error) {
 	if t.Faults, err = r.chooseFaults(suite, flags.Changed("nemesis")); err != nil {
 		return t, err
 	}
-	if t.Nodes < 1 {
-		return t, errors.New("--nodes must be at least 1")
+	if err := refuseZeros(flags); err != nil {
+		return t, err
 	}
 	count, perNode := strings.CutSuffix(strings.ToLower(r.concurrency), "n")
 	n, err := strconv.ParseUint(count, 10, 31)

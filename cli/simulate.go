@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -72,11 +71,8 @@ func inColumns[T ~string](names []T) (text string) {
 }
 
 func (s *simulateFlags) run(flags *pflag.FlagSet, out io.Writer) error {
-	// To package txn a zero means the default, which is not what someone who types one means.
-	for _, name := range []string{"concurrency", "bug-rate", "key-count", "max-txn-length", "max-writes-per-key"} {
-		if n, _ := strconv.ParseFloat(flags.Lookup(name).Value.String(), 64); n == 0 {
-			return fmt.Errorf("--%s must be above 0", name)
-		}
+	if err := refuseZeros(flags); err != nil {
+		return err
 	}
 	if flags.Changed("bug-rate") && s.simulator.Bug == "" {
 		return errors.New("--bug-rate needs a --bug")

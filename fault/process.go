@@ -23,7 +23,7 @@ func Kill(opts KillOptions) faultline.Fault {
 	if opts.Process != "" {
 		summary = strings.ReplaceAll(opts.Process, "%", "%%") + " killed on %s"
 	}
-	kill := func(n *cluster.Node, ctx context.Context) error { return n.Kill(ctx, opts.Process) } //nolint:revive // the order of a method expression
+	kill := func(n *cluster.Node, ctx context.Context) error { return n.Kill(ctx, opts.Process) }
 	return onNodes("kill", summary, kill, (*cluster.Node).Restart)
 }
 

@@ -1,6 +1,9 @@
 package history
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // New pairs events into operations. An event's line is its place in events, from 1.
 func New(events []Event) (*History, error) {
@@ -46,8 +49,8 @@ func (p *pairer) add(e *Event, line int) error {
 	i, open := p.pending[e.Process]
 	switch {
 	case e.Type == Invoke && open:
-		return Errorf(line, "process %d invokes again while its operation on line %d is still open",
-			e.Process, p.h.Ops[i].Invoke.Line)
+		return Errorf(line, "%s invokes again while its operation on line %d is still open",
+			processName(e.Process), p.h.Ops[i].Invoke.Line)
 	case e.Type == Invoke && p.h.NoRealTime:
 		return noInvocation(p.h.Ops[0].Process, p.h.Ops[0].Complete.Line)
 	case e.Type == Invoke:
@@ -66,7 +69,14 @@ func (p *pairer) add(e *Event, line int) error {
 }
 
 func noInvocation(process, line int) error {
-	return Errorf(line, "process %d completes an operation that it never invoked", process)
+	return Errorf(line, "%s completes an operation that it never invoked", processName(process))
+}
+
+func processName(process int) string {
+	if process == NoProcess {
+		return "the unnamed process"
+	}
+	return fmt.Sprint("process ", process)
 }
 
 func (p *pairer) begin(e *Event, at Moment) *Op {
@@ -82,12 +92,12 @@ func (p *pairer) begin(e *Event, at Moment) *Op {
 
 func complete(op *Op, e *Event, at Moment) error {
 	if e.F != op.F && e.F != "" && op.F != "" {
-		return Errorf(at.Line, "process %d completes a %.30q, but invoked a %.30q on line %d",
-			e.Process, e.F, op.F, op.Invoke.Line)
+		return Errorf(at.Line, "%s completes a %.30q, but invoked a %.30q on line %d",
+			processName(e.Process), e.F, op.F, op.Invoke.Line)
 	}
 	if e.Key != op.Key && !e.Key.IsZero() {
-		return Errorf(at.Line, "process %d completes on key %.60s, but invoked on key %.60s on line %d",
-			e.Process, e.Key, op.Key, op.Invoke.Line)
+		return Errorf(at.Line, "%s completes on key %.60s, but invoked on key %.60s on line %d",
+			processName(e.Process), e.Key, op.Key, op.Invoke.Line)
 	}
 	op.Complete, op.Outcome, op.Error = at, e.Type, e.Error
 	if op.F == "" {

@@ -8,11 +8,11 @@ package lab
 
 import "errors"
 
-// unavailable is why this process is not in a lab, or nil once it is.
-var unavailable = errors.New("the program did not begin with cluster.Main")
+// errNoLab is why this process is not in a lab, or nil once it is.
+var errNoLab = errors.New("the program did not begin with cluster.Main")
 
 // Unavailable returns nil inside a lab, and otherwise why there is none.
-func Unavailable() error { return unavailable }
+func Unavailable() error { return errNoLab }
 
 // Refuse records why this process could not be given a lab.
-func Refuse(reason string) { unavailable = errors.New(reason) }
+func Refuse(reason string) { errNoLab = errors.New(reason) }

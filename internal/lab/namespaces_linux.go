@@ -62,7 +62,7 @@ func Enter() error {
 		_ = os.Unsetenv(name)
 		_ = os.Unsetenv(strings.ToUpper(name))
 	}
-	unavailable = nil
+	errNoLab = nil
 	return nil
 }
 

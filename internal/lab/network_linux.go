@@ -20,8 +20,8 @@ var networks atomic.Uint32
 
 // NewNetwork makes a bridge on a subnet of its own.
 func NewNetwork() (*Network, error) {
-	if unavailable != nil {
-		return nil, unavailable // outside a lab, this would change the machine's own network
+	if errNoLab != nil {
+		return nil, errNoLab // outside a lab, this would change the machine's own network
 	}
 	n := &Network{id: uint16(networks.Add(1))}
 	n.bridge = &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}

@@ -64,7 +64,11 @@ func appendEach(b []byte, s, open, between, end string, element appender) []byte
 	b = append(b, open...)
 	for body := Body(s); body != ""; {
 		n := Size(body)
-		b = element(b, body[:n])
+		if i := body[0] - small; i <= maxSmall { // long lists are mostly these
+			b = strconv.AppendInt(b, int64(i), 10)
+		} else {
+			b = element(b, body[:n])
+		}
 		if body = body[n:]; body != "" {
 			b = append(b, between...)
 		}

@@ -146,16 +146,17 @@ func (s *scanner) number() {
 	}
 }
 
-// numeral bounds digits and exponents, since exact arithmetic on huge ones is slow.
-var numeral = regexp.MustCompile(
-	`^[-+]?(\d{1,999}(N|/[1-9]\d{0,999}|(\.\d{0,999})?([eE][-+]?\d{1,3})?M?)|0x[[:xdigit:]]{1,99})$`)
+var numeral = regexp.MustCompile(`^[-+]?(\d+(N|/[1-9]\d*|(\.\d*)?([eE][-+]?\d{1,3})?M?)|0x[[:xdigit:]]+)$`)
+
+// maxDigits bounds a number's length, since exact arithmetic on huge ones is slow.
+const maxDigits = 1000
 
 // canonicalNumber spells a number exactly and in one way: as a decimal if it can, else as a ratio.
 func canonicalNumber(token string) (text string, ok bool) {
 	if _, err := strconv.ParseInt(token, 10, 64); err == nil {
 		return token, true
 	}
-	if !numeral.MatchString(token) {
+	if len(token) > maxDigits || !numeral.MatchString(token) {
 		return "##NaN", false
 	}
 	r, ok := new(big.Rat).SetString(strings.TrimRight(token, "NM"))
@@ -167,8 +168,7 @@ func canonicalNumber(token string) (text string, ok bool) {
 	} else {
 		text = r.RatString()
 	}
-	// What is written from this text must be readable again.
-	return text, numeral.MatchString(text)
+	return text, len(text) <= maxDigits // or it could be written, and not read again
 }
 
 var endsPlainText = byteSet("\"\\\n", false)

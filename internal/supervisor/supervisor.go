@@ -136,8 +136,11 @@ func launch(o orders, interrupts <-chan os.Signal) (report, error) {
 
 // await relays interrupts to the worker until it ends, and returns its report.
 func await(cmd *exec.Cmd, socket *os.File, interrupts <-chan os.Signal) (r report, err error) {
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // only its report counts
+		close(exited)
+	}()
 	var first time.Time
 	for {
 		select {
