@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"math"
 	"time"
 )
 
@@ -31,7 +32,7 @@ func newPairer() *pairer {
 }
 
 // maxIndex leaves room to count on from any index that a file gives.
-const maxIndex = 1 << 53
+const maxIndex = math.MaxInt >> 10
 
 func (p *pairer) add(e *Event, line int) error {
 	if p.index++; e.Index > p.index && e.Index < maxIndex {
