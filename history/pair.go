@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -92,7 +93,7 @@ func (p *pairer) begin(e *Event, at Moment) *Op {
 }
 
 func complete(op *Op, e *Event, at Moment) error {
-	if e.F != op.F && e.F != "" && op.F != "" {
+	if e.F != op.F && e.F != "" && op.F != "" && !strings.EqualFold(e.F, op.F) {
 		return Errorf(at.Line, "%s completes a %.30q, but invoked a %.30q on line %d",
 			processName(e.Process), e.F, op.F, op.Invoke.Line)
 	}
