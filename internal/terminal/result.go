@@ -20,6 +20,7 @@ import (
 // A Printer writes results.
 type Printer struct {
 	w     io.Writer
+	width int // 0 unless w is a terminal
 	color bool
 	// all shows every example of every anomaly, with nothing cut short.
 	all bool
@@ -27,12 +28,25 @@ type Printer struct {
 
 // NewPrinter returns a Printer that uses colour if w is a terminal and NO_COLOR is not set.
 func NewPrinter(w io.Writer, all bool) *Printer {
-	return &Printer{w: w, color: width(w) > 0 && os.Getenv("NO_COLOR") == "", all: all}
+	return &Printer{w: w, width: width(w), color: width(w) > 0 && os.Getenv("NO_COLOR") == "", all: all}
 }
 
-// line writes one line. Everything goes through here or through headline, and so is cleaned.
+// line writes one line, cleaned. On a terminal that is too narrow, it is broken between words.
 func (p *Printer) line(format string, args ...any) {
-	fmt.Fprintln(p.w, strings.TrimRight(Clean(fmt.Sprintf(format, args...)), " "))
+	const indent = "        "
+	rest := []rune(strings.TrimRight(Clean(fmt.Sprintf(format, args...)), " "))
+	for p.width > 4*len(indent) && len(rest) > p.width {
+		cut := p.width
+		for cut > 2*len(indent) && rest[cut] != ' ' {
+			cut--
+		}
+		if rest[cut] != ' ' {
+			break
+		}
+		fmt.Fprintln(p.w, string(rest[:cut]))
+		rest = []rune(indent + strings.TrimLeft(string(rest[cut:]), " "))
+	}
+	fmt.Fprintln(p.w, string(rest))
 }
 
 func (p *Printer) headline(name string, r *check.Result) {
@@ -83,7 +97,7 @@ func (p *Printer) Run(r *faultline.Result) {
 	}
 	p.line("  Kept in %s", r.Dir)
 	if r.Verdict != check.Valid && len(r.Command) > 0 {
-		p.line("  Run it again: %s", ShellWords(r.Command))
+		fmt.Fprintln(p.w, "  Run it again:", Clean(shellWords(r.Command))) // unbroken, to be pasted
 	}
 }
 

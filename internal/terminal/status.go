@@ -1,6 +1,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -67,7 +68,7 @@ func (s *Status) routine(line func() string) {
 	switch {
 	case now.Before(s.due):
 	case s.live:
-		fmt.Fprintf(s.w, "\r%.*s\x1b[K", width(s.w)-1, Clean(line()))
+		fmt.Fprintf(s.w, "\r%.*s\x1b[K", cmp.Or(width(s.w), 80)-1, Clean(line()))
 		s.drawn, s.due = true, now.Add(80*time.Millisecond)
 	default:
 		s.say("%5.1fs  %s", now.Sub(s.start).Seconds(), line())

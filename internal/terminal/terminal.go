@@ -60,8 +60,8 @@ func shorten(s string, n int) string {
 
 var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// ShellWords joins a command's words so that a POSIX shell would read them back unchanged.
-func ShellWords(words []string) string {
+// shellWords joins a command's words so that a POSIX shell would read them back unchanged.
+func shellWords(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		if quoted[i] = word; !needsNoQuotes.MatchString(word) {
