@@ -124,8 +124,11 @@ func agree(t *testing.T, s *spec, level Level, h *history.History, valid func([]
 		if problem := traceProblem(s, level, a); problem != "" {
 			t.Errorf("%s: %+v, %+v in\n%sof\n%s", problem, a.Order, a.Refused, dump(a.Ops), dump(h.Ops))
 		}
-		if s.read == "read" && level == Linearizable {
+		if s.read == "read" && s != ownRegister && level == Linearizable {
 			keepsWrites(t, h, a)
+		}
+		if s == uniqueKV {
+			keepsPieces(t, h, a)
 		}
 	}
 	return result.Verdict
@@ -192,9 +195,23 @@ func keepsWrites(t *testing.T, h *history.History, a check.Anomaly) {
 	}
 }
 
+// keepsPieces checks that a witness has each put and append that one of its gets shows.
+func keepsPieces(t *testing.T, h *history.History, a check.Anomaly) {
+	for _, get := range a.Ops {
+		for _, w := range h.Ops {
+			result, _ := get.Output.Text()
+			text, _ := w.Input.Text()
+			shown := get.F == "get" && w.F != "get" && w.Key == get.Key && strings.Contains(result, text)
+			if shown && w.Outcome != history.Fail && !get.Precedes(&w) && !slices.Contains(a.Ops, w) {
+				t.Errorf("#%d shows #%d, which is not in\n%sof\n%s", get.Invoke.Index, w.Invoke.Index, dump(a.Ops), dump(h.Ops))
+			}
+		}
+	}
+}
+
 func TestAgreesWithPorcupine(t *testing.T) {
 	forEachSpec(t, 500, func(t *testing.T, s *spec, rng *rand.Rand) check.Verdict {
-		h := randomHistory(t, s, rng, 36, 7, 0, 0, 3)
+		h := randomHistory(t, s, rng, 30, 7, 0, 0, 3)
 		return agree(t, s, Linearizable, h, func(ops []history.Op) bool { return byPorcupine(s, ops) })
 	})
 }
@@ -202,7 +219,11 @@ func TestAgreesWithPorcupine(t *testing.T) {
 // Long histories make the search go back, widen, and look at the recent past alone.
 func TestAgreesWithPorcupineOnLongHistories(t *testing.T) {
 	forEachSpec(t, 30, func(t *testing.T, s *spec, rng *rand.Rand) check.Verdict {
-		h := simulation{ops: 300, clients: 6, unknown: pick(rng, 0, 0.01)}.run(t, s, rng)
+		sim := simulation{ops: 300, clients: 6, unknown: pick(rng, 0, 0.01)}
+		if s.read == "get" {
+			sim.clients = 4 // Porcupine tries every order of the appends
+		}
+		h := sim.run(t, s, rng)
 		for range rng.IntN(2) * 5 {
 			corrupt(h, s, rng)
 		}

@@ -85,8 +85,8 @@ const (
 	unlimited            = 1 << 60
 )
 
-// linearize gives each undecided part one round's budget.
-func (t *task) linearize(ctx context.Context, budget func(*part) int64) {
+// round searches each undecided part, in parallel.
+func (t *task) round(ctx context.Context, budget func(*part) int64) {
 	todo := t.partsThatAre(check.Unknown)
 	var next, done atomic.Int64
 	var workers errgroup.Group
@@ -98,12 +98,7 @@ func (t *task) linearize(ctx context.Context, budget func(*part) int64) {
 				if len(todo) == 1 {
 					b.Stage = "searching " + p.name()
 				}
-				if o, ok := p.object.(registerLike); ok {
-					p.found = o.linearize(p.ops, b)
-				} else {
-					p.found = search.Linearize(p.object, p.ops, b)
-				}
-				if p.found.Verdict != check.Unknown && len(todo) > 1 {
+				if p.found = p.linearize(p.ops, b); p.found.Verdict != check.Unknown && len(todo) > 1 {
 					progress.Report(ctx, "checking keys", int64(len(t.parts)-len(todo))+done.Add(1), int64(len(t.parts)))
 				}
 			}
@@ -111,6 +106,13 @@ func (t *task) linearize(ctx context.Context, budget func(*part) int64) {
 		})
 	}
 	_ = workers.Wait() // no worker fails
+}
+
+func (p *part) linearize(ops []search.Op, budget *search.Budget) search.Finding {
+	if o, ok := p.object.(registerLike); ok {
+		return o.linearize(ops, budget)
+	}
+	return search.Linearize(p.object, ops, budget)
 }
 
 func (p *part) firstBudget() int64 { return firstRoundSteps + firstRoundStepsPerOp*int64(len(p.ops)) }
@@ -124,7 +126,7 @@ func (t *task) partsThatAre(verdict check.Verdict) []*part {
 func (t *task) checkLinearizable(ctx context.Context) check.Result {
 	hard := t.parts
 	for scale := int64(1); ; scale *= roundGrowth {
-		t.linearize(ctx, func(p *part) int64 {
+		t.round(ctx, func(p *part) int64 {
 			if len(hard) == 1 || scale > unlimited/p.firstBudget() {
 				return unlimited
 			}
@@ -184,19 +186,11 @@ func names(parts []*part) string {
 
 // difficulty gives the figures that make a search hard.
 func (p *part) difficulty() string {
-	var calls, returns []int64
+	unknown := 0
 	for _, op := range p.ops {
-		if !op.Optional {
-			calls, returns = append(calls, op.Call), append(returns, op.Return)
+		if op.Optional {
+			unknown++
 		}
 	}
-	slices.Sort(returns)
-	widest, over := 0, 0
-	for i, call := range calls {
-		for returns[over] < call {
-			over++
-		}
-		widest = max(widest, i+1-over)
-	}
-	return fmt.Sprintf("%d operations, up to %d at once and %d of unknown outcome", len(p.ops), widest, len(p.ops)-len(calls))
+	return fmt.Sprintf("%d operations, up to %d at once and %d of unknown outcome", len(p.ops), search.Concurrency(p.ops), unknown)
 }

@@ -35,6 +35,8 @@ type part struct {
 	object object
 	// ops leaves out the operations that can have had no effect and saw nothing.
 	ops []search.Op
+	// failed holds the places in the history of the failed operations.
+	failed []int32
 	// found is what is known of the part's linearizability.
 	found search.Finding
 }
@@ -83,10 +85,13 @@ func (c *checker) split(ctx context.Context, h *history.History) (*task, error) 
 		}
 		// Doubling parts the call from the return where a history has only one event for both.
 		parsed := search.Op{Call: 2 * int64(op.Invoke.Index), Return: 2*int64(op.Complete.Index) + 1, Kind: kind, ID: int32(i), Key: keys[i]}
-		if op.Outcome == history.Info {
+		switch {
+		case op.Outcome == history.OK:
+			p.ops = append(p.ops, parsed)
+		case op.Outcome == history.Fail:
+			p.failed = append(p.failed, parsed.ID)
+		case p.object.Traits(kind)&search.ReadOnly == 0:
 			parsed.Return, parsed.Optional = search.Never, true
-		}
-		if op.Outcome == history.OK || parsed.Optional && p.object.Traits(kind)&search.ReadOnly == 0 {
 			p.ops = append(p.ops, parsed)
 		}
 	}

@@ -25,7 +25,7 @@ func CASRegister(initial history.Value, opts Options) check.Checker {
 
 func registerChecker(initial history.Value, opts Options, model string, functions ...string) check.Checker {
 	return &checker{Options: opts, partition: byKey, newObject: func() object {
-		o := &registerObject{model: model, functions: functions}
+		o := &registerObject{model: model, functions: functions, numbers: map[history.Value]search.State{}}
 		o.number(initial)
 		return o
 	}}
@@ -35,32 +35,36 @@ type registerObject struct {
 	register.Machine
 	model     string
 	functions []string
-	// values holds each state's value, and numbers is its inverse.
-	values  []history.Value
-	numbers map[history.Value]search.State
+	// values holds each state's value. Its inverse is in numbers or, for integers from firstInt on
+	// that are close together, as a workload's usually are, in ints. Those count from 1.
+	values   []history.Value
+	numbers  map[history.Value]search.State
+	ints     []search.State
+	firstInt int64
 }
 
-// fewValues is how many values are quicker to scan than to hash.
-const fewValues = 8
+// intSlack lets ints cover values a little below the first, and gaps between values.
+const intSlack = 16
 
 func (o *registerObject) number(v history.Value) search.State {
-	for n, known := range o.values[:min(len(o.values), fewValues)] {
-		if o.numbers == nil && known == v {
-			return search.State(n)
-		}
+	i, isInt := v.Int()
+	if isInt && o.ints == nil {
+		o.firstInt, o.ints = i-intSlack, []search.State{}
+	}
+	at := uint64(i - o.firstInt)
+	if isInt && at < uint64(len(o.ints)) && o.ints[at] != 0 {
+		return o.ints[at] - 1
 	}
 	if n, ok := o.numbers[v]; ok {
 		return n
 	}
 	n := search.State(len(o.values))
 	o.values = append(o.values, v)
-	if o.numbers != nil {
+	if isInt && at < uint64(intSlack*(len(o.values)+1)) {
+		o.ints = append(o.ints, make([]search.State, max(0, int(at)+1-len(o.ints)))...)
+		o.ints[at] = n + 1
+	} else {
 		o.numbers[v] = n
-	} else if len(o.values) > fewValues {
-		o.numbers = map[history.Value]search.State{}
-		for n, known := range o.values {
-			o.numbers[known] = search.State(n)
-		}
 	}
 	return n
 }

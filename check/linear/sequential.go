@@ -39,7 +39,7 @@ func (t *task) checkSequential(ctx context.Context) check.Result {
 	for scale := int64(1); ctx.Err() == nil; scale = min(scale*roundGrowth, 1<<20) {
 		steps := int64(unlimited)
 		if len(t.partsThatAre(check.Invalid)) == 0 {
-			t.linearize(ctx, func(p *part) int64 { return scale * p.firstBudget() })
+			t.round(ctx, func(p *part) int64 { return scale * p.firstBudget() })
 		}
 		if len(t.partsThatAre(check.Valid)) == len(t.parts) {
 			return valid

@@ -169,12 +169,18 @@ var (
 	uniqueWrites = registerSpec(0, null, "read", "write")
 	uniqueCAS    = registerSpec(0, null, "read", "write", "cas")
 	fiveValues   = registerSpec(5, null, "read", "write", "cas")
+	uniqueKV     = kvSpec()
 	mutexSpec    = holdSpec("mutex", Mutex, false, func(_, all int) bool { return all == 0 })
+
+	ownRegister = &spec{
+		name: "a model's own register", request: fiveValues.request, serve: fiveValues.serve, read: "read",
+		checker: func(opts Options) check.Checker { return New(registerModel, opts) },
+	}
 
 	specs = []*spec{
 		uniqueWrites, uniqueCAS, registerSpec(0, history.Int(0), "read", "cas"),
 		fiveValues, registerSpec(3, history.Int(0), "read", "write", "cas", "cas"), registerSpec(12, null, "read", "write"),
-		kvSpec(), kvSpec("a", "b", "ab", ""), mutexSpec,
+		ownRegister, uniqueKV, kvSpec("a", "b", "ab", ""), mutexSpec,
 		lockSpec(LockRules{1, false}), lockSpec(LockRules{2, false}), lockSpec(LockRules{1, true}), lockSpec(LockRules{2, true}),
 		semaphoreSpec(1), semaphoreSpec(2),
 	}

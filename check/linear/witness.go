@@ -19,7 +19,7 @@ const (
 	// Of the invalid keys, the first maxExamined get a witness, and those with a proof of at most
 	// smallProof operations. Of each type, maxShown are reported.
 	maxExamined = 8
-	smallProof  = 8
+	smallProof  = 32
 	maxShown    = 3
 )
 
@@ -51,7 +51,7 @@ func (t *task) linearAnomalies(ctx context.Context, bad []*part) []check.Anomaly
 
 func (p *part) linearReducer(budget *search.Budget) *search.Reducer {
 	r := &search.Reducer{
-		Decide: func(ops []search.Op, b *search.Budget) search.Finding { return search.Linearize(p.object, ops, b) },
+		Decide: p.linearize,
 		Keep:   func(ops []search.Op, keep []bool, b *search.Budget) { p.object.keep(ops, keep, true, b) },
 		Budget: budget,
 	}
@@ -72,12 +72,12 @@ func (p *part) witness(budget *search.Budget) []search.Op {
 	// A tail is a proof, but can lack the old write that a stale read saw, which a person needs.
 	// Other models cannot tell which that is, and would get back their whole history.
 	if _, ok := p.object.(registerLike); ok && len(recent) < len(proof) {
-		for _, core := range [][]search.Op{witness, recent} {
-			if full := r.Complete(core, proof); len(full) == len(core) || r.IsInvalid(full) {
-				witness = r.Shrink(full)
-				break
-			}
+		full := r.Complete(witness, proof)
+		if len(full) > len(witness) && !r.IsInvalid(full) {
+			// The overwrite that starts the tail was dropped, and is what hides the old write.
+			full = r.Complete(recent, proof)
 		}
+		witness = r.Shrink(full)
 	}
 	if r.Weaken == nil {
 		return witness

@@ -54,7 +54,7 @@ func (s *sweep) run() Finding {
 		if s.reserve = reserve; retries >= reserveRetries || s.reusable {
 			s.reserve = 0
 		}
-		if s.begin(); s.settle() {
+		if s.begin() && s.settle() {
 			if s.now > stuckAt {
 				s.width, retries = max(narrowest, s.width-1-s.width/8), 0
 			}

@@ -89,7 +89,7 @@ func (r *Reducer) Shrink(proof []Op) []Op {
 // shrinkRuns edits ever shorter runs of operations.
 func (r *Reducer) shrinkRuns(proof []Op) []Op {
 	for size := len(proof); size > 1; {
-		size = (min(size, len(proof)) + 1) / 2
+		size = max(1, (min(size, len(proof))+1)/2)
 		// Late operations go first, since they are what makes early ones needed.
 		for start := (len(proof) - 1) / size * size; start >= 0 && r.Budget.Spend(1); start -= size {
 			inRun := func(i int) bool { return start <= i && i < start+size }

@@ -59,9 +59,12 @@ func newSweep(m Machine, ops []Op, budget *Budget) *sweep {
 	return s
 }
 
-// begin takes the calls that come before the next return.
-func (s *sweep) begin() {
+// begin takes the calls that come before the next return. It returns false if the budget runs out.
+func (s *sweep) begin() bool {
 	for s.canCall() {
+		if !s.budget.Spend(len(s.current.configs) + len(s.open)/8) {
+			return false
+		}
 		e, ok := s.call()
 		if !ok || s.ops[e.op].Optional {
 			continue
@@ -74,8 +77,8 @@ func (s *sweep) begin() {
 				s.current.marksOf(i).set(e.slot)
 			}
 		}
-		s.budget.Spend(len(s.current.configs) + len(s.open)/8)
 	}
+	return true
 }
 
 func (s *sweep) allows(state State, k Kind) bool {

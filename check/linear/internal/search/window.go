@@ -46,8 +46,7 @@ type entry struct {
 func newWindow(m Machine, ops []Op) *window {
 	w := &window{ops: ops, classOf: make([]int32, len(ops))}
 	numbers := map[Kind]int32{}
-	var deadlines []int64 // of the open operations, the soonest last
-	widest, anyUnknown := 0, false
+	anyUnknown := false
 	for i := range ops {
 		op := &ops[i]
 		n, ok := numbers[op.Kind]
@@ -59,17 +58,7 @@ func newWindow(m Machine, ops []Op) *window {
 		w.classOf[i] = n
 		if op.Return == Never {
 			w.classes[n].unknown, anyUnknown = append(w.classes[n].unknown, int32(i)), true
-			continue
 		}
-		for len(deadlines) > 0 && deadlines[len(deadlines)-1] < op.Call {
-			deadlines = deadlines[:len(deadlines)-1]
-		}
-		at := len(deadlines)
-		for at > 0 && deadlines[at-1] < op.Return {
-			at--
-		}
-		deadlines = slices.Insert(deadlines, at, op.Return)
-		widest = max(widest, len(deadlines))
 	}
 	if e, ok := m.(Expirer); ok && anyUnknown {
 		expiry := e.Expiry(ops)
@@ -77,9 +66,31 @@ func newWindow(m Machine, ops []Op) *window {
 			w.classes[i].expiry = expiry(w.classes[i].kind)
 		}
 	}
-	w.words = widest/64 + 1
+	w.words = Concurrency(ops)/64 + 1
 	w.taken, w.total = make(mask, w.words), make(mask, w.words)
 	return w
+}
+
+// Concurrency returns the most operations that are open at once, among those that return.
+func Concurrency(ops []Op) int {
+	returns := make([]int64, 0, len(ops))
+	for i := range ops {
+		if ops[i].Return != Never {
+			returns = append(returns, ops[i].Return)
+		}
+	}
+	slices.Sort(returns)
+	most, called, over := 0, 0, 0
+	for i := range ops {
+		if ops[i].Return == Never {
+			continue
+		}
+		for called++; returns[over] < ops[i].Call; {
+			over++
+		}
+		most = max(most, called-over)
+	}
+	return most
 }
 
 // clone returns a copy that later changes to w do not reach.

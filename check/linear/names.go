@@ -25,7 +25,7 @@ func (t *task) nameRegisterAnomaly(a *check.Anomaly, p *part, o *registerObject,
 			if op.Optional || register.Sees(op.Kind) == register.None || (register.Puts(op.Kind) == register.None) != reads {
 				continue
 			}
-			if n.unwritten(op) || n.lostUpdate(op) || n.stale(op) {
+			if n.unwritten(op) || n.lostUpdate(op) || n.stale(op) || n.divergent(op) {
 				return
 			}
 		}
@@ -78,12 +78,11 @@ func (n namer) unwritten(culprit search.Op) bool {
 
 // failedWrite returns the last failed operation that would have explained the culprit.
 func (n namer) failedWrite(culprit search.Op) (history.Op, bool) {
-	for _, op := range slices.Backward(n.h.Ops) {
-		if op.Outcome != history.Fail || op.Key != n.p.key || op.Invoke.Index > n.h.Ops[culprit.ID].Complete.Index {
-			continue
-		}
-		if kind, _ := n.o.parse(&op); register.Puts(kind) == register.Sees(culprit.Kind) {
-			return op, true
+	for _, id := range slices.Backward(n.p.failed) {
+		op := &n.h.Ops[id]
+		kind, _ := n.o.parse(op) // it has parsed before
+		if register.Puts(kind) == register.Sees(culprit.Kind) && !n.h.Ops[culprit.ID].Precedes(op) {
+			return *op, true
 		}
 	}
 	return history.Op{}, false
@@ -115,42 +114,61 @@ func (n namer) lostUpdate(culprit search.Op) bool {
 // stale looks for an operation that shows the value to have been replaced before the culprit began.
 func (n namer) stale(culprit search.Op) bool {
 	v := register.Sees(culprit.Kind)
-	writer, ok := n.soleWriter(v)
-	if !ok {
-		return false
-	}
+	line := n.lineage(v)
 	for _, newer := range n.witness {
 		did, value := "written", register.Puts(newer.Kind)
 		if value == register.None {
 			did, value = "read", register.Sees(newer.Kind)
 		}
-		if newer.Optional || newer.Return > culprit.Call || value == v {
+		if newer.Optional || newer.Return > culprit.Call || value == v || slices.Contains(line, value) {
 			continue
 		}
-		// The newer value must be known to have come after v.
-		showsV := func(op search.Op) bool {
-			shows := op.ID == writer.ID || v != 0 && register.Sees(op.Kind) == v
-			return shows && !op.Optional && op.Return < newer.Call
+		// Nothing comes inside a lineage, so a value that came after any of it came after v.
+		showsLineFirst := func(op search.Op) bool {
+			shows := slices.Contains(line, register.Sees(op.Kind)) || slices.Contains(line, register.Puts(op.Kind))
+			return shows && op.Return < newer.Call
 		}
-		if writer == nil || v != 0 && n.descends(newer, v) || slices.ContainsFunc(n.witness, showsV) {
+		if slices.Contains(line, 0) || slices.Contains(n.lineage(value), v) || slices.ContainsFunc(n.witness, showsLineFirst) || n.followsWrite(newer, v) {
 			return n.name("stale-read", culprit, "but #%d had already %s %s, which is newer.", n.number(newer), did, n.o.show(value))
 		}
 	}
 	return false
 }
 
-// descends reports whether op is a cas of v, or saw what a line of them made from v.
-func (n namer) descends(op search.Op, v search.State) bool {
-	for range n.witness {
-		seen := register.Sees(op.Kind)
-		if seen == v {
-			return true
+// lineage returns v, the value that a cas made it from, and so on, while each has one origin.
+func (n namer) lineage(v search.State) (line []search.State) {
+	for v != register.None && !slices.Contains(line, v) {
+		writer, ok := n.soleWriter(v)
+		if !ok || v == 0 && writer != nil {
+			break
 		}
-		writer, ok := n.soleWriter(seen)
-		if seen == register.None || seen == 0 || !ok {
-			return false
+		if line = append(line, v); writer == nil {
+			break
 		}
-		op = *writer
+		v = register.Sees(writer.Kind)
+	}
+	return line
+}
+
+// followsWrite reports whether op began after the one write of v. Unlike a lineage, that holds for a
+// write of the initial value too.
+func (n namer) followsWrite(op search.Op, v search.State) bool {
+	writer, ok := n.soleWriter(v)
+	return ok && writer != nil && writer.Return < op.Call
+}
+
+// divergent looks for a second read that disagrees with the culprit. One is stale, but which?
+func (n namer) divergent(culprit search.Op) bool {
+	v := register.Sees(culprit.Kind)
+	for _, other := range n.witness {
+		u := register.Sees(other.Kind)
+		if u == register.None || u == v || other.Optional || v == 0 || u == 0 {
+			continue
+		}
+		if n.followsWrite(culprit, v) && n.followsWrite(culprit, u) && n.followsWrite(other, v) && n.followsWrite(other, u) {
+			return n.name("divergent-reads", culprit, "but #%d %s. Both values were written before either began, so one is stale.",
+				n.number(other), n.o.saw(other.Kind))
+		}
 	}
 	return false
 }

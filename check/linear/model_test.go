@@ -1,0 +1,114 @@
+package linear
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/history"
+)
+
+// registerModel is a cas-register as a user would write it.
+var registerModel = Model[history.Value, history.Op]{
+	Parse: func(op *history.Op) (history.Op, error) {
+		return history.Op{F: op.F, Input: op.Input, Output: op.Output}, nil
+	},
+	Step: func(held history.Value, op history.Op) (history.Value, bool) {
+		switch op.F {
+		case "read":
+			return held, held == op.Output
+		case "write":
+			return op.Input, true
+		}
+		var from, to history.Value
+		op.Input.Unpack(&from, &to)
+		return to, held == from
+	},
+	ReadOnly:   func(op history.Op) bool { return op.F == "read" },
+	Overwrites: func(op history.Op) bool { return op.F == "write" },
+	Partition:  byKey,
+}
+
+// logModel is a list that add extends, and whose length a read returns. If lossy, an add may do nothing.
+func logModel(lossy bool) Model[[]history.Value, *history.Op] {
+	return Model[[]history.Value, *history.Op]{
+		Parse: func(op *history.Op) (*history.Op, error) { return op, nil },
+		Steps: func(log []history.Value, op *history.Op) (next [][]history.Value) {
+			if op.F == "add" {
+				next = append(next, append(slices.Clip(log), op.Input))
+			}
+			if op.F == "add" && lossy || op.F == "read" && op.Output == history.Int(int64(len(log))) {
+				next = append(next, log)
+			}
+			return next
+		},
+		Equal: slices.Equal[[]history.Value],
+	}
+}
+
+func TestNondeterministicModel(t *testing.T) {
+	for text, want := range map[string]check.Verdict{
+		"0 add 7; 0 add 8; 0 read 2":           check.Valid,
+		"0 add 7; 0 add 8; 0 read 1; 1 read 1": check.Valid,
+		"0 add 7; 0 add 8; 0 read 0":           check.Valid,
+		"0 add 7; 0 add 8; 0 read 3":           check.Invalid,
+		"0 add 7; 0 add 8; 0 read 1; 0 read 2": check.Invalid,
+	} {
+		for _, level := range []Level{Linearizable, Sequential} {
+			if got := mustCheck(t, New(logModel(true), Options{Level: level}), script(t, text)); got.Verdict != want {
+				t.Errorf("%s as %s: got %+v, want %s", text, level, got, want)
+			}
+		}
+	}
+}
+
+func TestStatesAreForgotten(t *testing.T) {
+	const n = 3000
+	model := logModel(false)
+	model.Hash = func(log []history.Value) uint64 { return uint64(len(log)) }
+	for read, want := range map[string]check.Verdict{"3000": check.Valid, "2999": check.Invalid} {
+		task, err := New(model, Options{}).(*checker).split(t.Context(), script(t, strings.Repeat("0 add 1;", n)+"0 read "+read))
+		if err != nil {
+			t.Fatal(err)
+		}
+		task.round(t.Context(), func(*part) int64 { return unlimited })
+		p := task.parts[0]
+		if held := len(p.object.(*modelObject[[]history.Value, *history.Op]).states.values); p.found.Verdict != want || held > n/5 {
+			t.Errorf("got %s, holding %d states; want %s, holding far fewer than %d", p.found.Verdict, held, want, n)
+		}
+	}
+}
+
+// A sweep goes back to states that it met long before, so those must outlive the forgetting.
+func TestForgettingKeepsCheckpoints(t *testing.T) {
+	for seed := range 20 {
+		rng := rand.New(rand.NewPCG(uint64(seed), 0))
+		h := simulation{ops: 2000, clients: 8, unknown: 0.002}.run(t, uniqueCAS, rng)
+		for range seed % 3 {
+			corrupt(h, uniqueCAS, rng)
+		}
+		got, want := mustCheck(t, New(registerModel, Options{}), h), mustCheck(t, CASRegister(null, Options{}), h)
+		if got.Verdict != want.Verdict {
+			t.Errorf("seed %d: got %s, want %s", seed, got.Verdict, want.Verdict)
+		}
+	}
+}
+
+func TestMisuseIsAnError(t *testing.T) {
+	noEqual, twoSteps := logModel(false), logModel(false)
+	noEqual.Equal = nil
+	twoSteps.Step = func(log []history.Value, _ *history.Op) ([]history.Value, bool) { return log, true }
+	for want, c := range map[string]check.Checker{
+		"needs Parse":           New(Model[int, int]{}, Options{}),
+		"one of Step and Steps": New(twoSteps, Options{}),
+		"needs Equal":           New(noEqual, Options{}),
+		"0 permits":             Semaphore(0, Options{}),
+		"limit cannot be -1":    Lock(LockRules{Limit: -1}, Options{}),
+	} {
+		if _, err := c.Check(t.Context(), script(t, "0 read 0")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
