@@ -112,12 +112,18 @@ func (j *judge) assume(ctx context.Context) error {
 		return nil
 	}
 	finder := g.Finder()
-	for _, component := range sorting.Cyclic {
+	for n, component := range sorting.Cyclic {
+		if n > 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
 		var versions []int32
 		for _, e := range finder.Cycle(sorting, component, writeEdges, 1, nil) {
 			if e.From < a.versions {
 				versions = append(versions, e.From)
 			}
+		}
+		if n < examples {
+			versions = j.skipVersions(versions)
 		}
 		var cycle []link
 		for i, v := range versions {
@@ -127,6 +133,26 @@ func (j *judge) assume(ctx context.Context) error {
 		j.record(newCycle(cycle, cyclicVersions))
 	}
 	return nil
+}
+
+// skipVersions leaves out of a cycle the versions that an assumption leads past. A process that
+// writes a thousand versions and then reads the first makes a cycle through all of them.
+func (j *judge) skipVersions(cycle []int32) []int32 {
+	k := &j.keys[j.mops[cycle[0]].key]
+	// After a turn, the first version's place on the cycle is no longer special.
+	for range 2 {
+		var kept []int32
+		for i := 0; i < len(cycle); i++ {
+			kept = append(kept, cycle[i])
+			ahead := cycle[min(i+2, len(cycle)):]
+			i += sort.Search(len(ahead), func(n int) bool {
+				_, _, _, ok := j.reason(pair{cycle[i], ahead[n]}, k)
+				return !ok
+			})
+		}
+		cycle = rotated(kept, len(kept)-1)
+	}
+	return cycle
 }
 
 type assumer struct {

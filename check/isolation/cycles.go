@@ -27,7 +27,7 @@ func shapeOf(r rule) shape {
 		return allCycles
 	case r.phenomena&(gSingle|gNonadjacent) != 0:
 		return snapshotCycles
-	case r.phenomena&g1c != 0:
+	case r.phenomena&(g1c|abortedRead) != 0:
 		return commitCycles
 	}
 	return writeCycles
@@ -47,13 +47,19 @@ func (s stage) includes(other stage) bool { return s.shape >= other.shape && s.o
 
 // graphOf returns the graph that a stage works on, and where the starts begin if that is split.
 func (j *judge) graphOf(s stage) (g *graph.Graph, offset int32) {
-	if s.shape != snapshotCycles {
-		return j.graph, 0
+	switch {
+	case s.shape == snapshotCycles:
+		if j.splitGraph == nil {
+			j.splitGraph = split(j.graph, int32(len(j.txns)))
+		}
+		return j.splitGraph, int32(j.graph.Len())
+	case s.shape == writeCycles && j.lists:
+		if j.writeGraph == nil {
+			j.writeGraph = j.withoutUnknown(j.graph)
+		}
+		return j.writeGraph, 0
 	}
-	if j.splitGraph == nil {
-		j.splitGraph = split(j.graph, int32(len(j.txns)))
-	}
-	return j.splitGraph, int32(j.graph.Len())
+	return j.graph, 0
 }
 
 // sort makes sure that j.sortings has each of the stages. Where the edges leave a choice, transactions
@@ -91,8 +97,8 @@ func (j *judge) known(s stage) (acyclic, known bool) {
 	return acyclic, known
 }
 
-// acyclic reports whether a stage has no cycles. If it has, it records one for each component,
-// unless a lesser stage has a plainer one there.
+// acyclic reports whether a stage has no cycles. If it has, it records them, after the plainer ones
+// of the lesser stages.
 func (j *judge) acyclic(ctx context.Context, s stage) (bool, error) {
 	if acyclic, known := j.known(s); known {
 		return acyclic, nil
@@ -131,54 +137,86 @@ type sample struct {
 	stage stage
 }
 
+// recordCycles records a cycle for each component in which no lesser stage has found one. If that is
+// none of them, it tries a few of the others for a cycle of this stage's own kind, so that one large
+// tangle does not hide every anomaly but its plainest.
 func (j *judge) recordCycles(ctx context.Context, s stage, sorting *graph.Sorting) {
 	g, offset := j.graphOf(s)
-	shown := map[int32]bool{}
+	shown := make([]bool, g.Len())
 	for _, sample := range j.samples {
 		if s.includes(sample.stage) {
 			shown[sorting.Place[sample.txn]], shown[sorting.Place[sample.txn+offset]] = true, true
 		}
 	}
-	var finder *graph.Finder
-	contract := func(edges []graph.Edge) []link {
-		nodes := make([]link, len(edges))
-		for i, e := range edges {
-			nodes[i] = edgeLink(e)
-		}
-		return j.contract(nodes, offset)
+	components := slices.DeleteFunc(slices.Clone(sorting.Cyclic), func(c []int32) bool { return shown[sorting.Place[c[0]]] })
+	fresh := len(components) > 0
+	if !fresh {
+		components = sorting.Cyclic[:min(len(sorting.Cyclic), closeLooks)]
 	}
-	recorded := 0
-	for _, component := range sorting.Cyclic {
-		if shown[sorting.Place[component[0]]] {
-			continue
-		}
-		if recorded == 0 {
-			finder = g.Finder()
-		} else if ctx.Err() != nil {
+
+	c := cycleFinder{j, s, sorting, g.Finder(), offset}
+	for i, component := range components {
+		if (i > 0 || !fresh) && ctx.Err() != nil {
 			return
 		}
-		// The examples are the shortest cycles, so only the first components get a closer look.
 		starts := 1
-		if recorded++; recorded <= 16 {
+		if i < closeLooks {
 			starts = 32
 		}
-		edges := finder.Cycle(sorting, component, s.kinds(), starts, func(c []graph.Edge) int { return len(contract(c)) })
-		cycle := contract(edges)
-		if classify(cycle) == gNonadjacent && s.shape == snapshotCycles {
-			if single := singleOn(finder, sorting, edges, s.kinds()); single != nil {
-				cycle = contract(single)
-			}
+		if p := c.find(component, starts); fresh || stageOf(p) == s {
+			j.samples = append(j.samples, sample{p.cycle[0].from, stageOf(p)})
+			j.record(p)
 		}
-		p := newCycle(cycle, classify(cycle))
-		j.samples = append(j.samples, sample{cycle[0].from, stage{shapeOf(p.needs), p.needs.order}})
-		j.record(p)
 	}
+}
+
+// closeLooks is how many of a stage's components are searched from many starts, for short examples.
+const closeLooks = 16
+
+func stageOf(p *proof) stage { return stage{shapeOf(p.needs), p.needs.order} }
+
+type cycleFinder struct {
+	*judge
+	stage   stage
+	sorting *graph.Sorting
+	finder  *graph.Finder
+	offset  int32
+}
+
+func (c *cycleFinder) find(component []int32, starts int) *proof {
+	edges := c.finder.Cycle(c.sorting, component, c.stage.kinds(), starts, func(edges []graph.Edge) int {
+		p := c.prove(edges)
+		if stageOf(p) != c.stage {
+			return maxSize + p.size
+		}
+		return p.size
+	})
+	p := c.prove(edges)
+	if p.worst() == gNonadjacent && c.stage.shape == snapshotCycles {
+		if single := c.singleOn(edges); single != nil {
+			return c.prove(single)
+		}
+	}
+	return p
+}
+
+func (c *cycleFinder) prove(edges []graph.Edge) *proof {
+	nodes := make([]link, len(edges))
+	for i, e := range edges {
+		nodes[i] = edgeLink(e)
+	}
+	cycle := c.contract(nodes, c.offset)
+	p := newCycle(cycle, classify(cycle))
+	if c.lists && p.worst() == g0 && slices.ContainsFunc(cycle, func(l link) bool { return c.unknown(l.from) }) {
+		p.needs.phenomena |= abortedRead // which is what it is, if that transaction was rolled back
+	}
+	return p
 }
 
 // singleOn returns a G-single through one of the first few rw edges of a split graph's cycle, or nil.
 // It may be the longer cycle, but it rules out more and is easier to follow.
-func singleOn(finder *graph.Finder, sorting *graph.Sorting, cycle []graph.Edge, kinds graph.Kinds) []graph.Edge {
-	place, tries := sorting.Place[cycle[0].From], 0
+func (c *cycleFinder) singleOn(cycle []graph.Edge) []graph.Edge {
+	kinds, place, tries := c.stage.kinds(), c.sorting.Place[cycle[0].From], 0
 	cycle = rotated(cycle, slices.IndexFunc(cycle, func(e graph.Edge) bool { return e.Kind != rw }))
 	for begin := 0; begin < len(cycle) && tries < 4; begin++ {
 		end := begin
@@ -188,8 +226,8 @@ func singleOn(finder *graph.Finder, sorting *graph.Sorting, cycle []graph.Edge, 
 		if end == begin {
 			continue
 		}
-		back := finder.Path(cycle[end-1].To, cycle[begin].From, func(e graph.Edge) bool {
-			return e.Kind != rw && kinds.Has(e.Kind) && sorting.Place[e.From] == place
+		back := c.finder.Path(cycle[end-1].To, cycle[begin].From, func(e graph.Edge) bool {
+			return e.Kind != rw && kinds.Has(e.Kind) && c.sorting.Place[e.From] == place
 		})
 		if back != nil {
 			return append(back, cycle[begin:end]...)

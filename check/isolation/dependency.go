@@ -1,6 +1,7 @@
 package isolation
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/faultline/faultline/check/isolation/internal/graph"
@@ -208,6 +209,30 @@ func (t *table) rereads(read int32) bool {
 	mops := t.keys[m.key].mops
 	next := &t.mops[mops[sort.Search(len(mops), func(i int) bool { return mops[i] > read })]]
 	return !next.is(isWrite) && next.source != m.source
+}
+
+// withoutUnknown returns the ww and order edges of g, as if no append of unknown outcome had committed.
+//
+// Under read uncommitted, being read does not show that one did. If T appends to x before U does and
+// to y after U, and times out, that is no G0: T may have been rolled back after the lists were read.
+func (t *table) withoutUnknown(g *graph.Graph) *graph.Graph {
+	return graph.Build(g.Len(), func(b *graph.Builder) {
+		b.Copy(g, realTimeOrder.edges())
+		for i := range t.keys {
+			last := int32(none)
+			for n, w := range slices.Concat(t.keys[i].listed, t.keys[i].open) {
+				if t.unknown(t.writer(w)) {
+					continue
+				}
+				if last != none {
+					b.Edge(last, t.writer(w), ww)
+				}
+				if n < len(t.keys[i].listed) {
+					last = t.writer(w)
+				}
+			}
+		}
+	})
 }
 
 // split returns g with each transaction as two nodes, where only an rw edge leaves the start and

@@ -49,9 +49,13 @@ func (w *witness) fact(l link) (fact, bool) {
 	if l.kind == process || l.kind == realTime {
 		return fact{l, none, none}, true
 	}
-	for tail, head := range w.shared(l.from, l.to) {
-		if f := (fact{l, tail, head}); w.gives(f) {
-			return f, true
+	for tails, heads := range w.shared(l.from, l.to) {
+		for _, tail := range tails {
+			for _, head := range heads {
+				if f := (fact{l, tail, head}); w.gives(f) {
+					return f, true
+				}
+			}
 		}
 	}
 	return fact{}, false
@@ -75,7 +79,11 @@ func (w *witness) gives(f fact) bool {
 	case f.kind == rw:
 		return head.is(isFinal) && (tail.source == initial || tail.source >= 0 && w.mops[tail.source].next == f.head)
 	case f.kind == ww:
-		return tail.next == f.head || f.tail == k.last() && !head.is(isListed)
+		next := tail.next
+		for next != none && next != f.head && w.unknown(w.writer(next)) {
+			next = w.mops[next].next
+		}
+		return tail.is(isListed) && (next == f.head || next == none && !head.is(isListed))
 	}
 	_, _, _, ok := w.reason(pair{f.tail, f.head}, k)
 	return ok
@@ -133,7 +141,11 @@ func (w *witness) evidence(f fact, settled map[pair]fact) string {
 		return fmt.Sprintf("%s after it too had read %s", both, w.what(f.tail))
 	}
 	isListed := w.mops[f.head].is(isListed)
-	read := w.findRead(w.mops[f.tail].key, func(r int32) bool { return w.shows(r, f.tail) && w.shows(r, f.head) == isListed })
+	last := f.tail
+	if isListed {
+		last = f.head
+	}
+	read := w.findRead(last, func(r int32) bool { return w.shows(r, f.tail) && w.shows(r, f.head) == isListed })
 	if isListed {
 		return fmt.Sprintf("%s after it: %s read them in that order", both, w.who(read))
 	}

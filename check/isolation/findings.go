@@ -29,8 +29,7 @@ func (j *judge) explainFinding(p phenomenon, f finding) check.Anomaly {
 	case abortedRead:
 		a.Summary = fmt.Sprintf("%s, but %s came from %s, which failed.", read, j.what(f.other), w.who(f.other))
 	case intermediateRead:
-		mops := j.onKey(j.writer(f.other), j.mops[f.other].key)
-		final := mops[slices.IndexFunc(mops, func(at int32) bool { return j.mops[at].is(isFinal) })]
+		final := j.finalOf(j.onKey(j.writer(f.other), j.mops[f.other].key))
 		a.Summary = fmt.Sprintf("%s, a state from the middle of %s, which went on from %s to %s.",
 			read, w.who(f.other), j.what(f.other), j.what(final))
 	case dirtyUpdate:

@@ -16,10 +16,10 @@ type judge struct {
 	asked       []level
 	assumptions []assumption
 
-	timeline          timeline
-	assumed           versionOrder
-	graph, splitGraph *graph.Graph
-	sortings          map[stage]*graph.Sorting
+	timeline                      timeline
+	assumed                       versionOrder
+	graph, splitGraph, writeGraph *graph.Graph
+	sortings                      map[stage]*graph.Sorting
 	// outset is the last saturation to be set up, as it was before its first round.
 	outset *saturation
 
@@ -161,9 +161,8 @@ func (j *judge) try(ctx context.Context, l level) (outcome, error) {
 		return j.saturate(ctx, view{missedCause, l.order})
 	}
 
-	result := unsettled
 	if acyclic {
-		if result, err = j.search(ctx, st); err != nil || result == holds || j.ruledOut(l) {
+		if result, err := j.search(ctx, st); err != nil || result == holds || j.ruledOut(l) {
 			return result, err
 		}
 	}

@@ -30,7 +30,9 @@ func allows(h tiny, level isolation.Level, opts isolation.Options) bool {
 
 	if o.base != "serializable" && o.base != "repeatable-read" && o.base != "snapshot-isolation" {
 		for i := range h.txns {
-			if t := &h.txns[i]; t.outcome == history.OK || t.outcome == history.Info && o.wasRead(t) {
+			// Where dirty reads are allowed, an append that was read may yet have been rolled back.
+			t, dirty := &h.txns[i], h.lists && o.base == "read-uncommitted"
+			if t.outcome == history.OK || t.outcome == history.Info && o.wasRead(t) && !dirty {
 				o.committed = append(o.committed, t)
 			}
 		}
@@ -249,6 +251,10 @@ func (o *oracle) listsFollow(order []*tinyTxn) bool {
 		}
 	}
 	for key, list := range longest {
+		list = slices.DeleteFunc(list, func(value int) bool {
+			w, _ := o.writerOf(key, value)
+			return w.outcome != history.OK
+		})
 		if o.lists && !tangled[key] && !slices.Equal(final[key][:len(list)], list) {
 			return false
 		}

@@ -178,6 +178,9 @@ func rotated[T any](cycle []T, begin int) []T { return slices.Concat(cycle[begin
 // simple returns a part of a split graph's cycle that passes through no transaction twice, and
 // still has no two rw links in a row.
 func simple(cycle []link) []link {
+	if len(cycle) < 4 {
+		return cycle
+	}
 	seen := map[int32]int{}
 	for i := 0; i < len(cycle); i++ {
 		earlier, ok := seen[cycle[i].from]

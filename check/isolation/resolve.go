@@ -250,8 +250,7 @@ func (r *resolver) believed(read, version int32) int32 {
 
 // base records that a transaction, whose micro-ops on the key are mops, wrote it after this read.
 func (r *resolver) base(read int32, mops []int32) {
-	m, value := &r.mops[read], r.values[read]
-	final := mops[slices.IndexFunc(mops, func(at int32) bool { return r.mops[at].is(isFinal) })]
+	m, value, final := &r.mops[read], r.values[read], r.finalOf(mops)
 	if m.source == none {
 		if w, ok := r.writes[value]; ok && !r.lists && r.txns[r.writer(w)].outcome == history.Fail {
 			r.found.add(dirtyUpdate, finding{read: read, other: w, third: final})

@@ -92,6 +92,8 @@ func (k *key) last() int32 {
 
 func (t *table) op(txn int32) *history.Op { return &t.h.Ops[txn] }
 
+func (t *table) unknown(txn int32) bool { return t.txns[txn].outcome == history.Info }
+
 // writer returns the transaction that wrote a version, or that made any other micro-op.
 func (t *table) writer(version int32) int32 { return t.mops[version].txn }
 
@@ -102,26 +104,36 @@ func (t *table) mopsOf(txn int32) []mop { return t.mops[t.first[txn]:t.first[txn
 func (t *table) onKey(txn, key int32) []int32 {
 	mops := t.keys[key].mops
 	from, _ := slices.BinarySearch(mops, t.first[txn])
-	to := from
-	for to < len(mops) && mops[to] < t.first[txn+1] {
-		to++
-	}
-	return mops[from:to]
+	to, _ := slices.BinarySearch(mops[from:min(len(mops), from+len(t.mopsOf(txn)))], t.first[txn+1])
+	return mops[from : from+to]
 }
 
-// shared yields each micro-op of transaction a with each of b's on the same key. It walks the
-// smaller transaction, so that one huge one does not slow down all that read from it.
-func (t *table) shared(a, b int32) iter.Seq2[int32, int32] {
-	return func(yield func(ofA, ofB int32) bool) {
+// finalOf returns the last write among one transaction's micro-ops on a key, or none.
+func (t *table) finalOf(mops []int32) int32 {
+	for _, at := range slices.Backward(mops) {
+		if t.mops[at].is(isFinal) {
+			return at
+		}
+	}
+	return none
+}
+
+// shared yields the micro-ops of two transactions on each key that both touch. It walks the smaller
+// transaction, so that one huge one does not slow down all that read from it.
+func (t *table) shared(a, b int32) iter.Seq2[[]int32, []int32] {
+	return func(yield func(ofA, ofB []int32) bool) {
 		small, large := a, b
 		if len(t.mopsOf(a)) > len(t.mopsOf(b)) {
 			small, large = b, a
 		}
-		for x := t.first[small]; x < t.first[small+1]; x++ {
-			for _, y := range t.onKey(large, t.mops[x].key) {
-				if small == a && !yield(x, y) || small != a && !yield(y, x) {
-					return
-				}
+		for at := t.first[small]; at < t.first[small+1]; at++ {
+			ofLarge := t.onKey(large, t.mops[at].key)
+			if len(ofLarge) == 0 {
+				continue
+			}
+			if ofSmall := t.onKey(small, t.mops[at].key); ofSmall[0] == at &&
+				(small == a && !yield(ofSmall, ofLarge) || small != a && !yield(ofLarge, ofSmall)) {
+				return
 			}
 		}
 	}

@@ -46,7 +46,7 @@ func (w *witness) did(at int32) string {
 // vouch adds, for a transaction of unknown outcome, a read that shows that it committed, and returns
 // a sentence that says so.
 func (w *witness) vouch(txn int32) string {
-	if w.txns[txn].outcome != history.Info {
+	if !w.unknown(txn) {
 		return ""
 	}
 	reader := int32(none)
@@ -54,7 +54,7 @@ func (w *witness) vouch(txn int32) string {
 		if !w.mops[at].is(isWrite) {
 			continue
 		}
-		if r := w.findRead(w.mops[at].key, func(r int32) bool { return w.shows(r, at) }); r != none &&
+		if r := w.findRead(at, func(r int32) bool { return w.shows(r, at) }); r != none &&
 			(reader == none || w.involved[w.writer(r)]) {
 			reader = r
 		}
@@ -65,13 +65,18 @@ func (w *witness) vouch(txn int32) string {
 	return fmt.Sprintf(" The outcome of %s is unknown, but %s read its write, so it committed.", w.name(txn), w.who(reader))
 }
 
-// findRead returns a believed read of a key that passes a test, or none. It prefers a transaction
-// that is in the witness already.
-func (w *witness) findRead(key int32, test func(read int32) bool) int32 {
-	for _, within := range []bool{true, false} {
-		for _, at := range w.keys[key].mops {
-			m := &w.mops[at]
-			if !m.is(isWrite) && w.txns[m.txn].outcome == history.OK && w.involved[m.txn] == within && test(at) {
+// findRead returns a believed read of a write's key that passes a test, or none. It prefers one that is
+// in the witness already, then one that stops at the write. The test is slow on long lists.
+func (w *witness) findRead(write int32, test func(read int32) bool) int32 {
+	k := &w.keys[w.mops[write].key]
+	for _, likely := range []func(at int32) bool{
+		func(at int32) bool { return w.involved[w.writer(at)] },
+		func(at int32) bool { return w.mops[at].source == write },
+		func(at int32) bool { return at == k.longest },
+		func(int32) bool { return true },
+	} {
+		for _, at := range k.mops {
+			if m := &w.mops[at]; !m.is(isWrite) && w.txns[m.txn].outcome == history.OK && likely(at) && test(at) {
 				return at
 			}
 		}

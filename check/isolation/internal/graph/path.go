@@ -1,5 +1,7 @@
 package graph
 
+import "math"
+
 // A Finder finds shortest paths in one graph.
 type Finder struct {
 	// Steps counts the edges that it has looked at.
@@ -62,10 +64,14 @@ func (f *Finder) Cycle(s *Sorting, component []int32, kinds Kinds, starts int, c
 	starts = min(starts, len(component))
 	// In a huge component one search can be long, and a few must do.
 	limit := f.Steps + 1<<20
-	for i := 0; i < starts && f.Steps < limit; i++ {
+	for i, least := 0, math.MaxInt; i < starts && f.Steps < limit; i++ {
 		node := component[i*len(component)/starts]
-		if cycle := f.Path(node, node, allow); best == nil || cost(cycle) < cost(best) {
-			best = cycle
+		cycle := f.Path(node, node, allow)
+		if starts == 1 {
+			return cycle
+		}
+		if n := cost(cycle); n < least {
+			best, least = cycle, n
 		}
 	}
 	return best
