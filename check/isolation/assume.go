@@ -130,7 +130,7 @@ func (j *judge) assume(ctx context.Context) error {
 			next := versions[(i+1)%len(versions)]
 			cycle = append(cycle, link{from: j.writer(v), to: j.writer(next), kind: assumed, pair: pair{v, next}})
 		}
-		j.record(newCycle(cycle, cyclicVersions))
+		j.record(ctx, newCycle(cycle, cyclicVersions))
 	}
 	return nil
 }

@@ -165,7 +165,7 @@ func (j *judge) recordCycles(ctx context.Context, s stage, sorting *graph.Sortin
 		}
 		if p := c.find(component, starts); fresh || stageOf(p) == s {
 			j.samples = append(j.samples, sample{p.cycle[0].from, stageOf(p)})
-			j.record(p)
+			j.record(ctx, p)
 		}
 	}
 }

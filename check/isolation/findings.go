@@ -77,9 +77,7 @@ func (j *judge) explainInternal(f finding) check.Anomaly {
 	for _, at := range j.onKey(m.txn, m.key) {
 		step := microOp{read, j.keys[m.key].name, j.values[at]}
 		if j.mops[at].is(isWrite) {
-			if step.f = write; j.lists {
-				step.f = appendTo
-			}
+			step.f = j.writeFunction()
 		}
 		if at == f.read || at == f.other || step.f != read && at > f.other && at < f.read {
 			mops = append(mops, step)

@@ -35,12 +35,15 @@ type judge struct {
 	found     *findings
 	tallies   map[string]*tally
 	samples   []sample
+	// deciding is the level being decided, and shrinks counts the proofs that have been shrunk.
+	deciding level
+	shrinks  int
 }
 
 // A tally counts the proofs of one type of anomaly, and keeps the smallest few.
 type tally struct {
 	anchors map[int32]bool
-	best    []*proof
+	best    []example
 }
 
 func newJudge(t *table, opts Options, asked []level, found *findings) *judge {
@@ -49,9 +52,7 @@ func newJudge(t *table, opts Options, asked []level, found *findings) *judge {
 		stages: map[stage]bool{}, searches: map[stage]outcome{}, views: map[view]outcome{},
 		disproved: map[rule]bool{}, tallies: map[string]*tally{},
 	}
-	if !t.lists {
-		j.assumptions = opts.assumptions(write)
-	}
+	j.assumptions = opts.assumptions(t.writeFunction())
 	return j
 }
 
@@ -67,19 +68,9 @@ func (j *judge) stepLimit(done, total int) int {
 // judge decides the levels that were asked for. If one is broken, it goes on to the common levels
 // that they imply, from the strongest down, to learn which of those are left.
 func (j *judge) judge(ctx context.Context) error {
-	if err := j.assume(ctx); err != nil {
+	if err := j.prepare(ctx); err != nil {
 		return err
 	}
-	progress.Report(ctx, "finding dependencies", 0, 0)
-	j.timeline = newTimeline(j.h)
-	needed := anyOrder
-	for _, l := range j.asked {
-		if needed = max(needed, l.order); !j.lists && shapeOf(l.rule) >= snapshotCycles {
-			needed = realTimeOrder // as a hint to the search
-		}
-	}
-	j.graph = j.dependencies(needed)
-
 	var rest []level
 	for _, l := range slices.Backward(levels) {
 		if slices.Contains(j.asked, l) {
@@ -98,6 +89,23 @@ func (j *judge) judge(ctx context.Context) error {
 			return err
 		}
 	}
+	return nil
+}
+
+// prepare builds the graph, with the edges of order that any level asked for can use.
+func (j *judge) prepare(ctx context.Context) error {
+	if err := j.assume(ctx); err != nil {
+		return err
+	}
+	progress.Report(ctx, "finding dependencies", 0, 0)
+	j.timeline = newTimeline(j.h)
+	needed := anyOrder
+	for _, l := range j.asked {
+		if needed = max(needed, l.order); !j.lists && shapeOf(l.rule) >= snapshotCycles {
+			needed = realTimeOrder // as a hint to the search
+		}
+	}
+	j.graph = j.dependencies(needed)
 	return nil
 }
 
@@ -124,6 +132,7 @@ func (j *judge) decide(ctx context.Context, l level) error {
 	if slices.ContainsFunc(j.held, func(held level) bool { return held.covers(l.rule) }) {
 		return nil
 	}
+	j.deciding = l
 	result, err := j.try(ctx, l)
 	switch {
 	case err != nil || j.ruledOut(l):
@@ -172,25 +181,29 @@ func (j *judge) try(ctx context.Context, l level) (outcome, error) {
 }
 
 // record takes in a final proof.
-func (j *judge) record(p *proof) {
+func (j *judge) record(ctx context.Context, p *proof) {
 	j.disproved[p.needs] = true
 	if !j.wanted(p.needs) {
 		return
-	}
-	t := j.tallies[p.name()]
-	if t == nil {
-		t = &tally{anchors: map[int32]bool{}}
-		j.tallies[p.name()] = t
 	}
 	anchor := p.anchor
 	if anchor == nobody {
 		anchor = p.steps()[0].cycle[0].from
 	}
-	if t.anchors[anchor] {
+	if t := j.tallies[p.name()]; t != nil && t.anchors[anchor] {
 		return
 	}
-	t.anchors[anchor] = true
-	t.best = append(t.best, p)
-	slices.SortStableFunc(t.best, func(a, b *proof) int { return cmp.Compare(a.size, b.size) })
-	t.best = t.best[:min(len(t.best), examples)]
+	e := j.shrink(ctx, p, j.deciding)
+	j.disproved[e.needs] = true
+	t := j.tallies[e.name()]
+	if t == nil {
+		t = &tally{anchors: map[int32]bool{}}
+		j.tallies[e.name()] = t
+	}
+	if !t.anchors[anchor] {
+		t.anchors[anchor] = true
+		t.best = append(t.best, e)
+		slices.SortStableFunc(t.best, func(a, b example) int { return cmp.Compare(a.size, b.size) })
+		t.best = t.best[:min(len(t.best), examples)]
+	}
 }

@@ -100,18 +100,18 @@ func (j *judge) standing() (ruledOut, left, doubtful []string) {
 
 // anomalies explains and confirms the first few anomalies of each type that is forbidden.
 func (j *judge) anomalies() ([]check.Anomaly, error) {
-	type example struct {
+	type candidate struct {
 		rank    rule
 		name    string
 		explain func() (check.Anomaly, []confirm.Step, error)
 	}
-	var all []example
+	var all []candidate
 	counts := map[string]int{}
 	for p, first := range j.found.first {
 		if name := phenomenonNames[p]; j.wanted(rule{phenomena: p}) {
 			counts[name] += j.found.counts[p]
 			for _, f := range first {
-				all = append(all, example{rule{phenomena: p}, name, func() (check.Anomaly, []confirm.Step, error) {
+				all = append(all, candidate{rule{phenomena: p}, name, func() (check.Anomaly, []confirm.Step, error) {
 					return j.explainFinding(p, f), nil, nil
 				}})
 			}
@@ -120,13 +120,13 @@ func (j *judge) anomalies() ([]check.Anomaly, error) {
 	for _, name := range slices.Sorted(maps.Keys(j.tallies)) {
 		counts[name] += len(j.tallies[name].anchors)
 		for _, p := range j.tallies[name].best {
-			all = append(all, example{rule{p.worst(), p.needs.order}, name, func() (check.Anomaly, []confirm.Step, error) {
-				return j.explainProof(p)
+			all = append(all, candidate{rule{p.worst(), p.needs.order}, name, func() (check.Anomaly, []confirm.Step, error) {
+				return p.judge.explainProof(p.proof)
 			}})
 		}
 	}
 	// Each type stands together, in the place of its plainest example.
-	slices.SortStableFunc(all, func(a, b example) int {
+	slices.SortStableFunc(all, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.rank.order, b.rank.order), cmp.Compare(a.rank.phenomena, b.rank.phenomena))
 	})
 	var names []string

@@ -300,7 +300,7 @@ func (j *judge) saturate(ctx context.Context, v view) (outcome, error) {
 		proofs, done, err = s.step(ctx)
 		for _, p := range proofs {
 			j.views[v] = broken
-			j.record(p)
+			j.record(ctx, p)
 		}
 		if done {
 			j.views[v] = holds

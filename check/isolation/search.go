@@ -160,7 +160,7 @@ func (s *search) run(ctx context.Context, order []int32) (outcome, error) {
 			}
 			slot := s.queue[len(s.queue)-1]
 			s.queue, s.queued[slot] = s.queue[:len(s.queue)-1], false
-			s.inspect(slot)
+			s.inspect(ctx, slot)
 		}
 	}
 	if len(s.hopeless) > 0 {
@@ -176,7 +176,7 @@ func (s *search) enqueue(slot int32) {
 }
 
 // inspect puts a slot and the next in order, and settles their clash if they have one.
-func (s *search) inspect(slot int32) {
+func (s *search) inspect(ctx context.Context, slot int32) {
 	s.dag.Steps++
 	p := pair{s.slots[slot], s.slots[slot+1]}
 	if s.commit(p.earlier) > s.commit(p.later) {
@@ -195,7 +195,7 @@ func (s *search) inspect(slot int32) {
 	if s.overlap(p.reversed()) < overlap {
 		p = p.reversed()
 	}
-	s.settle(p)
+	s.settle(ctx, p)
 }
 
 // overlap returns how far the order is from allowing p, or no more than 0 if it does.
@@ -209,7 +209,7 @@ func (s *search) overlap(p pair) int32 {
 }
 
 // settle chooses p or its reverse, or else takes back a choice that stands in the way of both.
-func (s *search) settle(p pair) {
+func (s *search) settle(ctx context.Context, p pair) {
 	for {
 		with := s.choose(p)
 		if with == nil {
@@ -224,7 +224,7 @@ func (s *search) settle(p pair) {
 		if len(both.supposes) == 0 {
 			s.hopeless[p], s.hopeless[p.reversed()] = true, true
 			if !s.hinted {
-				s.record(both)
+				s.record(ctx, both)
 			}
 			return
 		}

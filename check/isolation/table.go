@@ -92,6 +92,13 @@ func (k *key) last() int32 {
 
 func (t *table) op(txn int32) *history.Op { return &t.h.Ops[txn] }
 
+func (t *table) writeFunction() function {
+	if t.lists {
+		return appendTo
+	}
+	return write
+}
+
 func (t *table) unknown(txn int32) bool { return t.txns[txn].outcome == history.Info }
 
 // writer returns the transaction that wrote a version, or that made any other micro-op.

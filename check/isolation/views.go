@@ -34,7 +34,7 @@ func (j *judge) searchViews(ctx context.Context, o order, thorough bool) (outcom
 	}
 	proofs, result, err := v.explore(ctx, s, guesses)
 	for _, p := range proofs {
-		j.record(p)
+		j.record(ctx, p)
 	}
 	return result, err
 }
