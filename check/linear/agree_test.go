@@ -3,6 +3,7 @@ package linear
 import (
 	"flag"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"math"
 	"math/rand/v2"
@@ -46,18 +47,17 @@ func mustCheck(tb testing.TB, c check.Checker, h *history.History) check.Result 
 }
 
 func byPorcupine(s *spec, ops []history.Op) bool {
-	model := porcupine.NondeterministicModel{
-		Init: func() []any { return []any{state{}} },
-		Step: func(before, input, _ any) (next []any) {
+	seed := maphash.MakeSeed()
+	model := porcupine.Model{
+		Init: func() any { return state{} },
+		Step: func(before, input, _ any) (bool, any) {
 			op := input.(*history.Op)
 			if after, ok := s.step(before.(state), op); ok {
-				next = append(next, after)
+				return true, after
 			}
-			if len(next) == 0 && op.Outcome == history.Info {
-				next = append(next, before)
-			}
-			return next
+			return op.Outcome == history.Info, before
 		},
+		Hash: func(s any) uint64 { return maphash.Comparable(seed, s.(state)) },
 	}
 	byKey := map[history.Value][]porcupine.Operation{}
 	for i, op := range ops {
@@ -70,7 +70,7 @@ func byPorcupine(s *spec, ops []history.Op) bool {
 		}
 	}
 	for _, operations := range byKey {
-		if !porcupine.CheckOperations(model.ToModel(), operations) {
+		if !porcupine.CheckOperations(model, operations) {
 			return false
 		}
 	}
@@ -211,7 +211,11 @@ func keepsPieces(t *testing.T, h *history.History, a check.Anomaly) {
 
 func TestAgreesWithPorcupine(t *testing.T) {
 	forEachSpec(t, 500, func(t *testing.T, s *spec, rng *rand.Rand) check.Verdict {
-		h := randomHistory(t, s, rng, 30, 7, 0, 0, 3)
+		ops, clients := 36, 7
+		if s.read == "get" {
+			ops, clients = 18, 5 // Porcupine tries every order of the appends
+		}
+		h := randomHistory(t, s, rng, ops, clients, 0, 0, 3)
 		return agree(t, s, Linearizable, h, func(ops []history.Op) bool { return byPorcupine(s, ops) })
 	})
 }
@@ -221,7 +225,7 @@ func TestAgreesWithPorcupineOnLongHistories(t *testing.T) {
 	forEachSpec(t, 30, func(t *testing.T, s *spec, rng *rand.Rand) check.Verdict {
 		sim := simulation{ops: 300, clients: 6, unknown: pick(rng, 0, 0.01)}
 		if s.read == "get" {
-			sim.clients = 4 // Porcupine tries every order of the appends
+			sim.clients, sim.unknown = 4, 0
 		}
 		h := sim.run(t, s, rng)
 		for range rng.IntN(2) * 5 {

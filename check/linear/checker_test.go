@@ -109,8 +109,10 @@ func TestAnomalies(t *testing.T) {
 
 func TestDivergentReads(t *testing.T) {
 	h := script(t, "0 write 1; 1 write 2; 0 read 1; 1 read 2")
-	h.Ops[0].Complete, h.Ops[1].Invoke = h.Ops[1].Invoke, h.Ops[0].Complete // the writes overlap
-	const want = "#6 read 2, but #4 read 1. Both values were written before either began, so one is stale."
+	for _, i := range []int{0, 2} { // the writes overlap, and so do the reads
+		h.Ops[i].Complete, h.Ops[i+1].Invoke = h.Ops[i+1].Invoke, h.Ops[i].Complete
+	}
+	const want = "#5 read 2, but #4 read 1. Both values were written before either began, so one is stale."
 	if got := mustCheck(t, Register(null, Options{}), h).Anomalies; len(got) != 1 || got[0].Type != "divergent-reads" || got[0].Summary != want {
 		t.Errorf("got %+v", got)
 	}
