@@ -2,7 +2,7 @@ package faultline
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -16,9 +16,11 @@ import (
 type Client struct {
 	// ID counts from 0, and outlasts the process numbers that unknown outcomes retire.
 	ID int
-	// Node is the node that it should talk to, or nil without a System.
+	// Node is the node that it should talk to, or nil if the test has none.
 	Node *cluster.Node
-	// Rank is its place among that node's clients, from 0.
+	// ReadOnly is set if that node takes no writes.
+	ReadOnly bool
+	// Rank is how many times the clients had gone round the nodes before this one was placed.
 	Rank int
 	// Rand is the source of its choices, fixed by the test's seed.
 	Rand *rand.Rand
@@ -31,6 +33,7 @@ type Client struct {
 	// The runner takes mu to give up on a client that is stuck.
 	mu        sync.Mutex
 	pending   history.Event
+	invoked   int       // the index of the latest invocation
 	deadline  time.Time // zero unless a request is under way
 	abandoned bool
 }
@@ -69,6 +72,15 @@ func (c *Client) Unique() int64 {
 
 // Elapsed returns how long the clients have been running. It stands still during the final reads.
 func (c *Client) Elapsed() time.Duration { return c.run.elapsed() }
+
+// Logf adds a line to clients.log in the run's folder, with the time, the client, and the index of
+// its latest operation.
+func (c *Client) Logf(format string, args ...any) {
+	c.mu.Lock()
+	op := c.invoked
+	c.mu.Unlock()
+	c.run.recorder.log(fmt.Sprintf("client %d #%d %q", c.ID, op, fmt.Sprintf(format, args...)))
+}
 
 // Do records the invocation of f with an input, calls request, and records its outcome:
 //
@@ -112,6 +124,7 @@ func (c *Client) invoke(f string, input history.Value) (deadline time.Time, ok b
 		c.pending.Node = c.Node.Name
 	}
 	c.run.recorder.record(&c.pending)
+	c.invoked = c.pending.Index
 	c.deadline = c.run.recorder.start.Add(c.pending.Time + c.phase.requestTimeout)
 	return c.deadline, true
 }
@@ -121,10 +134,7 @@ func (c *Client) complete(output history.Value, err error) history.Type {
 	e := &c.pending
 	if err == nil {
 		e.Type, e.Value = history.OK, output
-	} else if _, ok := errors.AsType[definiteError](err); ok {
-		e.Type, e.Error = history.Fail, history.String(err.Error())
-	} else {
-		e.Type, e.Error = history.Info, history.String(err.Error())
+	} else if e.Type, e.Error = completion(err); e.Type == history.Info {
 		c.seat.process += c.run.test.Concurrency
 	}
 	c.run.recorder.record(e)
@@ -143,16 +153,3 @@ func (c *Client) abandon(why error) {
 	c.seat.id += c.run.test.Concurrency
 	c.seat.rand = nil
 }
-
-// Definite marks an error as one whose request certainly took no effect, and never will. Marking a
-// timeout so makes false alarms; leaving a refusal unmarked only weakens the check.
-func Definite(err error) error {
-	if err == nil {
-		return nil
-	}
-	return definiteError{err}
-}
-
-type definiteError struct{ error }
-
-func (e definiteError) Unwrap() error { return e.error }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/faultline/faultline/cluster"
 )
 
 // A phase is a stretch in which some clients all run one of a workload's functions.
@@ -91,7 +93,12 @@ func (r *runner) newClient(p *phase, s *seat) *Client {
 	}
 	c := &Client{ID: s.id, Rank: s.index, Rand: s.rand, run: r, seat: s, phase: p}
 	if n := r.test.Nodes; n > 0 {
-		c.Node, c.Rank = r.cluster.Nodes[s.index%n], s.index/n
+		c.Node, c.Rank = &cluster.Node{Name: cluster.Names(n)[s.index%n]}, s.index/n
+	}
+	if r.cluster != nil {
+		if c.Node = r.cluster.Node(c.Node.Name); r.test.System.Route != nil {
+			c.Node, c.ReadOnly = r.test.System.Route(r.cluster, c.Node)
+		}
 	}
 	return c
 }

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/store"
 )
 
 // A recorder streams events to a file. The file's order is the history's: an event has its place
@@ -24,6 +26,8 @@ type recorder struct {
 	index  int
 	tally  history.Tally
 	closed bool
+	// notes is clients.log, which is made when the first line is logged.
+	notes *os.File
 }
 
 func newRecorder(file *os.File, fail func(error)) *recorder {
@@ -48,6 +52,19 @@ func (r *recorder) record(e *history.Event) {
 	r.check(err)
 }
 
+func (r *recorder) log(line string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var err error
+	if r.notes == nil && !r.closed {
+		r.notes, err = os.Create(filepath.Join(filepath.Dir(r.file.Name()), store.ClientLogFile))
+	}
+	if err == nil && !r.closed {
+		_, err = fmt.Fprintf(r.notes, "%.6fs %s\n", time.Since(r.start).Seconds(), line)
+	}
+	r.check(err)
+}
+
 func (r *recorder) flush() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -67,6 +84,9 @@ func (r *recorder) close() {
 	defer r.mu.Unlock()
 	r.closed = true
 	r.check(errors.Join(r.out.Flush(), r.file.Sync(), r.file.Close()))
+	if r.notes != nil {
+		r.check(r.notes.Close())
+	}
 }
 
 func (r *recorder) check(err error) {

@@ -24,7 +24,8 @@ type Result struct {
 	Dir      string `json:"dir"`
 	check.Result
 	Operations history.Tally `json:"operations"`
-	// Errors counts the operations that did not succeed by their error. Rare ones are left out.
+	// Errors counts the operations that did not succeed by their error's type, or else its message.
+	// Only the 20 commonest are kept.
 	Errors map[string]int `json:"errors,omitempty"`
 	Faults []FaultSpan    `json:"faults,omitempty"`
 	// Crashes lists the servers that died when no fault had killed them.
@@ -107,6 +108,11 @@ func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, ch
 	}); err != nil {
 		return nil, err
 	}
+	if found := findings(h); len(found) > 0 {
+		if r.Anomalies = append(found, r.Anomalies...); r.Verdict != check.Invalid {
+			r.Verdict, r.Summary = check.Invalid, "a client got a reply that no correct database gives"
+		}
+	}
 	if why := r.doubt(h, m.Faults); why != "" && r.Verdict == check.Valid {
 		r.Verdict, r.Summary = check.Unknown, why
 	}
@@ -142,27 +148,37 @@ func (r *Result) doubt(h *history.History, faults []string) string {
 }
 
 func countErrors(h *history.History) map[string]int {
-	errs := map[history.Value]int{}
+	counts := map[string]int{}
 	for i := range h.Ops {
 		if op := &h.Ops[i]; !op.Error.IsZero() {
-			errs[op.Error]++
+			counts[errorText(op.Error)]++
 		}
 	}
-	commonest := slices.SortedFunc(maps.Keys(errs), func(a, b history.Value) int {
-		return cmp.Or(errs[b]-errs[a], a.Compare(b))
+	commonest := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b))
 	})
-	counts := map[string]int{}
-	for _, e := range commonest[:min(len(commonest), 20)] {
-		counts[errorText(e)] = errs[e]
+	for _, rare := range commonest[min(len(commonest), 20):] {
+		delete(counts, rare)
 	}
 	return counts
 }
 
-func errorText(e history.Value) string {
-	if text, ok := e.Text(); ok || e.IsZero() {
-		return text
+// findings returns an anomaly for each type of error that a client marked as a finding.
+func findings(h *history.History) (anomalies []check.Anomaly) {
+	for i := range h.Ops {
+		op := &h.Ops[i]
+		if op.Error.Get("finding") != history.Bool(true) {
+			continue
+		}
+		kind := cmp.Or(errorText(op.Error), "bad-reply")
+		if j := slices.IndexFunc(anomalies, func(a check.Anomaly) bool { return a.Type == kind }); j >= 0 {
+			anomalies[j].Count++
+			continue
+		}
+		summary := fmt.Sprintf("In #%d, %s.", op.Invoke.Index, errorText(op.Error.Get("message")))
+		anomalies = append(anomalies, check.Anomaly{Type: kind, Count: 1, Summary: summary, Ops: []history.Op{*op}})
 	}
-	return e.String()
+	return anomalies
 }
 
 // readFaults turns the nemesis's events into spans and crashes.

@@ -120,10 +120,10 @@ func (r *runner) record(stop context.Context) (ending Ending) {
 	for i := range seats {
 		seats[i] = &seat{index: i, id: i, process: i}
 	}
-	if setup := r.test.Workload.Setup; setup != nil && !r.runBriefly(ctx, setup, seats[:1]) && ctx.Err() == nil {
-		r.fail(fmt.Errorf("the workload's setup took more than %v", r.test.RecoveryTimeout))
+	if teardown := r.test.Workload.Teardown; teardown != nil && ctx.Err() == nil {
+		defer r.runBriefly(context.WithoutCancel(ctx), teardown, seats[:1])
 	}
-	if ctx.Err() != nil {
+	if r.setUp(ctx, seats[:1]); ctx.Err() != nil {
 		return Ending{Interrupted: true}
 	}
 
@@ -150,6 +150,19 @@ func every(interval time.Duration, f func()) (stop func()) {
 	}
 }
 
+func (r *runner) setUp(ctx context.Context, seats []*seat) {
+	if r.test.Workload.Setup == nil || ctx.Err() != nil {
+		return
+	}
+	err := fmt.Errorf("the workload's setup took more than %v", r.test.RecoveryTimeout)
+	if r.runBriefly(ctx, r.test.Workload.Setup, seats) {
+		err = r.awaitReady(ctx) // replicas may have yet to get what it made
+	}
+	if err != nil && ctx.Err() == nil {
+		r.fail(err)
+	}
+}
+
 func (r *runner) runWorkload(ctx context.Context, seats []*seat) {
 	ctx, timeUp := context.WithTimeout(ctx, r.test.TimeLimit)
 	r.enter(Running)
@@ -163,7 +176,7 @@ func (r *runner) runWorkload(ctx context.Context, seats []*seat) {
 	nemesis.Wait()
 }
 
-// runBriefly runs a setup or the final reads, and reports whether they finished in time.
+// runBriefly runs a workload's function other than its loop, and reports whether they finished in time.
 func (r *runner) runBriefly(ctx context.Context, work func(context.Context, *Client) error, seats []*seat) bool {
 	ctx, cancel := context.WithTimeout(ctx, r.test.RecoveryTimeout)
 	defer cancel()
@@ -183,9 +196,9 @@ func (r *runner) finish(seats []*seat) error {
 				return err
 			}
 		}
-		if err := r.awaitReady(r.ctx); err != nil {
-			return err
-		}
+	}
+	if err := r.awaitReady(r.ctx); err != nil {
+		return err
 	}
 	if final := r.test.Workload.Final; final != nil && !r.runBriefly(r.ctx, final, seats[:min(len(seats), max(r.test.Nodes, 1))]) {
 		return fmt.Errorf("the final reads did not finish within %v", r.test.RecoveryTimeout)

@@ -21,7 +21,7 @@ func (r *runner) startSystem(ctx context.Context) error {
 }
 
 func (r *runner) awaitReady(ctx context.Context) error {
-	if r.test.System.Ready == nil {
+	if r.test.System == nil || r.test.System.Ready == nil {
 		return nil
 	}
 	var group errgroup.Group

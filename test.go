@@ -25,14 +25,17 @@ import (
 
 // A Test says what to run. Only Workload is required.
 type Test struct {
+	// Name begins the scenario's name. The default is the System's.
+	Name     string
 	System   *System
 	Workload Workload
 	Faults   []Fault
 
-	// Nodes is the size of the System's cluster: 3 by default.
+	// Nodes is the size of the System's cluster: 3 by default. Without a System it is the number of
+	// nodes that are already running, if clients need to be spread over them; those have only a Name.
 	Nodes int
 	// Concurrency is the number of clients, which are spread evenly over the nodes. The default is
-	// 4 for each node, or 5 without a System.
+	// 4 for each node, or 5 with no nodes.
 	Concurrency int
 	// Rate is how often [Client.Next] returns, per second and over all clients: 500 by default.
 	// It can be [Unlimited].
@@ -70,11 +73,15 @@ type System struct {
 	Name string
 	// Start starts its servers on the nodes.
 	Start func(ctx context.Context, c *cluster.Cluster) error
-	// Ready returns nil if the node can serve clients. It is asked again and again, after Start and
-	// after the last repair. It is optional.
+	// Ready returns nil if the node can serve clients. It is asked again and again, after Start,
+	// after the workload's Setup, and after the last repair. It is optional.
 	Ready func(ctx context.Context, n *cluster.Node) error
 	// Leader finds the leader, while any of the nodes may be down. It is optional.
 	Leader func(ctx context.Context, c *cluster.Cluster) (*cluster.Node, error)
+	// Route is for a system whose nodes are not all alike. Given the node on which a client was
+	// placed, it returns the one to use, and whether that only serves reads. The first node must
+	// take writes. It is optional.
+	Route func(c *cluster.Cluster, placed *cluster.Node) (use *cluster.Node, readOnly bool)
 }
 
 // A Workload is what the clients do, and how their history is judged. Its functions return an error
@@ -87,8 +94,12 @@ type Workload struct {
 	Run func(ctx context.Context, c *Client) error
 	// Final makes the final reads, once the faults are repaired and the system is ready. It runs as
 	// the first client of each node, and should retry while c.Next() is true. It is optional.
-	Final   func(ctx context.Context, c *Client) error
-	Checker check.Checker
+	Final func(ctx context.Context, c *Client) error
+	// Teardown runs last, as the first client, even if Setup or the run failed. It is optional.
+	Teardown func(ctx context.Context, c *Client) error
+	Checker  check.Checker
+	// Err, if set, says why the workload cannot be run with the options that it was given.
+	Err error
 }
 
 // A Fault is a way to break a cluster, with its repair.
@@ -131,7 +142,9 @@ type Effect struct {
 func (t *Test) Scenario() string {
 	var parts []string
 	if t.System != nil {
-		parts = append(parts, cmp.Or(t.System.Name, "system"))
+		parts = []string{cmp.Or(t.Name, t.System.Name, "system")}
+	} else if t.Name != "" {
+		parts = []string{t.Name}
 	}
 	parts = append(parts, cmp.Or(t.Workload.Name, "workload"))
 	return strings.Join(append(parts, t.faultNames()...), "~")
@@ -152,12 +165,10 @@ const maxConcurrency = 10_000
 
 // complete checks the test, and fills in its defaults.
 func (t *Test) complete() error {
-	if t.System == nil {
-		t.Nodes, t.Concurrency = 0, cmp.Or(t.Concurrency, 5)
-	} else {
+	if t.System != nil {
 		t.Nodes = cmp.Or(t.Nodes, 3)
-		t.Concurrency = cmp.Or(t.Concurrency, 4*t.Nodes)
 	}
+	t.Concurrency = cmp.Or(t.Concurrency, 4*t.Nodes, 5)
 	t.Rate = cmp.Or(t.Rate, 500)
 	t.TimeLimit = cmp.Or(t.TimeLimit, 15*time.Second)
 	t.FaultInterval = cmp.Or(t.FaultInterval, defaultInterval(t.TimeLimit, len(t.Faults)))
@@ -166,13 +177,15 @@ func (t *Test) complete() error {
 	t.Store = cmp.Or(t.Store, "store")
 
 	switch {
+	case t.Workload.Err != nil:
+		return t.Workload.Err
 	case t.Workload.Run == nil || t.Workload.Checker == nil:
 		return errors.New("its workload needs a Run and a Checker")
 	case t.System == nil && len(t.Faults) > 0:
 		return errors.New("faults need a system to break")
 	case t.System != nil && t.System.Start == nil:
 		return errors.New("its system needs a Start")
-	case t.System != nil && (t.Nodes < 1 || t.Nodes > cluster.MaxNodes):
+	case t.Nodes < 0 || t.Nodes > cluster.MaxNodes:
 		return fmt.Errorf("a cluster has 1 to %d nodes, not %d", cluster.MaxNodes, t.Nodes)
 	case t.Concurrency < 1 || t.Concurrency > maxConcurrency:
 		return fmt.Errorf("there can be 1 to %d clients, not %d", maxConcurrency, t.Concurrency)

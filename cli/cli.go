@@ -31,18 +31,32 @@ type System struct {
 	Summary string
 	// Flags declares its own flags. It is optional, and may be called more than once.
 	Flags func(*pflag.FlagSet)
+	// Defaults replaces the defaults of flags, its own or any of run's, by name.
+	Defaults map[string]string
+	// Speaks reports whether a --dsn is in this system's protocol, so that it need not be named.
+	// It is for a system that declares that flag.
+	Speaks func(dsn string) bool
 	// Build is called once the flags are parsed, and also to write the help. It starts nothing.
 	// Its error is a bad argument.
-	Build func(workload.Options) (Suite, error)
+	Build func(Options) (Suite, error)
 	// Serve, if set, is a server that is built into this program. A node starts it with the
 	// arguments from [ServerArgs], and it gets those that follow.
 	Serve func(args []string) error
+}
+
+// Options are the general settings that a system may need to know.
+type Options struct {
+	// Nodes is 0 unless --nodes was given.
+	Nodes     int
+	Workloads workload.Options
 }
 
 // A Suite is what can be run on a [System].
 type Suite struct {
 	// System is nil for a database that needs no cluster.
 	System *faultline.System
+	// Nodes is how many nodes there are if --nodes is not given: 3 by default, with a System.
+	Nodes int
 	// Workloads has the default first. [workload.All] gives the stock ones.
 	Workloads []faultline.Workload
 	// Faults are offered beside the stock ones.
@@ -128,7 +142,7 @@ func execute(systems []System) (code int) {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	if len(systems) > 0 {
-		root.AddCommand(runCommand(systems))
+		root.AddCommand(runCommand(systems), matrixCommand(systems))
 	}
 	root.AddCommand(checkCommand(systems))
 	root.AddCommand(simulateCommand())
@@ -139,6 +153,7 @@ func execute(systems []System) (code int) {
 			fmt.Printf("faultline %s %s %s/%s\n", store.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	})
+	root.SetArgs(nameSystem(root, os.Args[1:], systems))
 	err := root.Execute()
 	if code, ok := errors.AsType[exitWith](err); ok {
 		return int(code)

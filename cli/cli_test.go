@@ -46,8 +46,8 @@ func memorySystem() cli.System {
 			time.Sleep(time.Hour)
 			return nil
 		},
-		Build: func(opts workload.Options) (suite cli.Suite, err error) {
-			suite.Workloads = workload.All(func(context.Context, *cluster.Node) (*memory, error) { return &db, nil }, opts)
+		Build: func(opts cli.Options) (suite cli.Suite, err error) {
+			suite.Workloads = workload.All(func(context.Context, *faultline.Client) (*memory, error) { return &db, nil }, opts.Workloads)
 			own := suite.Workloads[0]
 			own.Name, own.Checker = "own", check.Func(func(context.Context, *history.History) (check.Result, error) {
 				return check.Result{Verdict: check.Valid, Summary: "judged with bug=" + db.bug}, nil

@@ -5,27 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"os"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/faultline/faultline"
-	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/internal/model"
-	"github.com/faultline/faultline/internal/progress"
 	"github.com/faultline/faultline/internal/supervisor"
-	"github.com/faultline/faultline/internal/terminal"
 	"github.com/faultline/faultline/txn"
-	"github.com/faultline/faultline/workload"
 )
 
 // runCommand has a subcommand for each system, and is itself the first system's.
@@ -55,8 +48,8 @@ func systemCommand(system System) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return supervised(supervisor.Options{Cluster: test.System != nil}, func(ctx context.Context) int {
-				return r.run(ctx, test, cmd.Flags())
+			return supervised(supervisor.Options{Scratch: true, Cluster: test.System != nil}, func(ctx context.Context) int {
+				return r.print(r.run(ctx, test, cmd.Flags()))
 			})
 		},
 	}
@@ -64,9 +57,9 @@ func systemCommand(system System) *cobra.Command {
 	// Only the help needs the names, and building a system may take a moment.
 	usage := cmd.UsageFunc()
 	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
-		if suite, err := system.Build(r.workloads); err == nil {
+		if suite, err := system.Build(r.options); err == nil {
 			cmd.Flag("workload").Usage += ": " + strings.Join(workloadNames(suite), ", ") + " (default: the first)"
-			cmd.Flag("nemesis").Usage += ": none, " + strings.Join(faultNames(r.faults(suite)), ", ") + " (default partition)"
+			cmd.Flag("nemesis").Usage += ": none, " + strings.Join(faultNames(r.faults(suite)), ", ") + " (default: partition for a cluster, and kill for one server)"
 		}
 		return usage(cmd)
 	})
@@ -82,7 +75,7 @@ type runFlags struct {
 	nemesis               []string
 	partition             fault.PartitionOptions
 	kill                  fault.KillOptions
-	workloads             workload.Options
+	options               Options
 }
 
 func (r *runFlags) declare(f *pflag.FlagSet) {
@@ -96,7 +89,7 @@ func (r *runFlags) declare(f *pflag.FlagSet) {
 	}
 	f.Var((*seconds)(&t.TimeLimit), "time-limit", "how long the clients run, such as 120 or 2m")
 	f.Var((*seconds)(&t.FaultInterval), "nemesis-interval", "how long a fault lasts, and the calm before it (default: a tenth of the time limit, from 1.5s to 10s)")
-	f.IntVar(&t.Nodes, "nodes", 3, "how many nodes")
+	f.IntVar(&r.options.Nodes, "nodes", 0, "how many nodes (default 3 for a cluster)")
 	f.StringVar(&r.concurrency, "concurrency", "4n", "how many clients: a `count`, or a count for each node, such as 2n")
 	f.Float64Var(&t.Rate, "rate", 500, "operations a second over all clients, or 0 for no limit")
 	f.Uint64Var(&t.Seed, "seed", 0, "fixes the fault plan and each client's choices, but not their interleaving (default random)")
@@ -106,16 +99,23 @@ func (r *runFlags) declare(f *pflag.FlagSet) {
 	f.IntSliceVar(&r.partition.OpenPorts, "open-ports", nil, "`ports` that a partition leaves open")
 	f.BoolVar(&r.partition.CutClients, "cut-clients", false, "a partition also cuts clients off from the nodes that it isolates")
 	f.StringVar(&r.kill.Process, "kill-process", "", "kill only the process of this `name`, not the whole node")
-	declareGenerator(f, &r.workloads.Txns)
+	declareGenerator(f, &r.options.Workloads.Txns)
 	r.judgeFlags.declare(f)
+	for name, value := range r.system.Defaults {
+		flag := f.Lookup(name)
+		if flag == nil || flag.Value.Set(value) != nil {
+			panic(fmt.Sprintf("cli: %s has a bad default for --%s", r.system.Name, name))
+		}
+		flag.DefValue = value
+	}
 }
 
 // build returns the system's suite, and the chosen workload with the chosen checker.
 func (r *runFlags) build() (suite Suite, w faultline.Workload, err error) {
-	if _, err := txn.NewGenerator(r.workloads.Txns); err != nil {
+	if _, err := txn.NewGenerator(r.options.Workloads.Txns); err != nil {
 		return suite, w, err
 	}
-	if suite, err = r.system.Build(r.workloads); err != nil {
+	if suite, err = r.system.Build(r.options); err != nil {
 		return suite, w, err
 	}
 	if len(suite.Workloads) == 0 {
@@ -124,6 +124,9 @@ func (r *runFlags) build() (suite Suite, w faultline.Workload, err error) {
 	name := cmp.Or(r.workload, suite.Workloads[0].Name)
 	if w, err = choose("workload", name, suite.Workloads, func(w faultline.Workload) string { return w.Name }); err != nil {
 		return suite, w, err
+	}
+	if w.Err != nil {
+		return suite, w, w.Err
 	}
 	if spec, ok := w.Checker.(model.Spec); ok {
 		spec = spec.With(r.spec)
@@ -141,7 +144,10 @@ func (r *runFlags) test(flags *pflag.FlagSet) (faultline.Test, error) {
 	if err != nil {
 		return t, err
 	}
-	t.System, t.Workload = suite.System, w
+	t.Name, t.System, t.Workload, t.Nodes = r.system.Name, suite.System, w, cmp.Or(r.options.Nodes, suite.Nodes)
+	if t.System != nil {
+		t.Nodes = cmp.Or(t.Nodes, 3)
+	}
 	if t.Faults, err = r.chooseFaults(suite, flags.Changed("nemesis")); err != nil {
 		return t, err
 	}
@@ -154,7 +160,7 @@ func (r *runFlags) test(flags *pflag.FlagSet) (faultline.Test, error) {
 		return t, fmt.Errorf("--concurrency takes a count such as 10, or a count for each node such as 2n, not %q", r.concurrency)
 	}
 	if t.Concurrency = int(n); perNode {
-		t.Concurrency *= t.Nodes
+		t.Concurrency *= max(t.Nodes, 1)
 	}
 	if t.Rate < 0 {
 		return t, errors.New("--rate cannot be negative; 0 means no limit")
@@ -208,47 +214,4 @@ func workloadNames(suite Suite) (names []string) {
 		names = append(names, w.Name)
 	}
 	return names
-}
-
-// run is the worker's part. Only here is it known whether there is a lab.
-func (r *runFlags) run(ctx context.Context, t faultline.Test, flags *pflag.FlagSet) int {
-	status := terminal.NewStatus(os.Stderr)
-	if t.System != nil {
-		noLab := cluster.CanCut()
-		if noLab != nil {
-			status.Say("The nodes are plain processes on loopback, because %v", noLab)
-		}
-		if !flags.Changed("nemesis") {
-			if t.Faults = []faultline.Fault{fault.Partition(r.partition)}; noLab != nil || t.Nodes == 1 {
-				t.Faults = []faultline.Fault{fault.Kill(r.kill)}
-				status.Say("There are no links to cut, so this run uses kills in place of partitions.")
-			}
-			_ = flags.Set("nemesis", t.Faults[0].Name)
-		}
-	}
-	if !flags.Changed("seed") {
-		t.Seed = rand.Uint64N(1_000_000)
-		_ = flags.Set("seed", fmt.Sprint(t.Seed))
-	}
-	r.limitHeap()
-	t.Settings, t.Command = r.describe(flags)
-	t.Limits = r.limits
-	announce := sync.OnceFunc(func() { status.Say("%s, seed %d", t.Scenario(), t.Seed) })
-	t.Progress = func(p faultline.Progress) {
-		announce()
-		status.Run(p)
-	}
-	defer context.AfterFunc(ctx, func() {
-		status.Say("Interrupted: healing, and checking what there is. Interrupt again to quit at once.")
-	})()
-
-	result, err := faultline.Run(progress.Listen(ctx, func(u progress.Update) { status.Check("checking", u) }), t)
-	status.Clear()
-	switch {
-	case errors.Is(err, faultline.ErrBadTest):
-		return report(err, exitRefused)
-	case err != nil:
-		return r.print(&answer{result: faultline.Result{Scenario: t.Scenario()}, err: err, code: exitFailed})
-	}
-	return r.print(&answer{result: *result, code: exitCode(result.Verdict)})
 }

@@ -87,6 +87,9 @@ func (c *Cluster) start(ctx context.Context, names []string) (err error) {
 	if c.dir, err = filepath.Abs(c.dir); err != nil {
 		return err
 	}
+	if err := os.Chmod(c.dir, 0o711); err != nil { // a server may run as another user
+		return err
+	}
 	inLab := lab.Unavailable() == nil
 	if inLab {
 		if c.network, err = lab.NewNetwork(); err != nil {

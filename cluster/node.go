@@ -36,6 +36,9 @@ func (n *Node) Port(usual int) int {
 func (n *Node) Addr(usual int) string { return net.JoinHostPort(n.Host, strconv.Itoa(n.Port(usual))) }
 
 func (n *Node) call(ctx context.Context, method string, args, reply any) error {
+	if n.agent == nil {
+		return fmt.Errorf("%s is not a node of a cluster that was started here", n.Name)
+	}
 	if err := n.agent.Call(ctx, method, args, reply); err != nil {
 		return fmt.Errorf("%s: %w", n.Name, err)
 	}
@@ -51,16 +54,24 @@ type Process struct {
 	// Env holds NAME=value entries. Of the user's environment, a process inherits only PATH,
 	// LD_LIBRARY_PATH, JAVA_HOME, LANG and TZ.
 	Env []string
+	// FirstArgs follow Args at the first start alone, such as a flag that founds a new cluster.
+	FirstArgs []string
+	// NotRoot is for a program that refuses to run as root, as everything in a lab otherwise does.
+	NotRoot bool
+}
+
+func (p Process) spec(once bool) agent.Process {
+	return agent.Process{Name: p.Name, Args: p.Args, Env: p.Env, FirstArgs: p.FirstArgs, NotRoot: p.NotRoot, Once: once}
 }
 
 // Start starts a server, which must stay in the foreground. If it ends unasked, that is a [Crash].
 func (n *Node) Start(ctx context.Context, p Process) error {
-	return n.call(ctx, "Start", agent.Process{Name: p.Name, Args: p.Args, Env: p.Env}, nil)
+	return n.call(ctx, "Start", p.spec(false), nil)
 }
 
 // Run runs a program to its end. If it fails, the error has the end of the node's logs.
 func (n *Node) Run(ctx context.Context, p Process) error {
-	if err := n.call(ctx, "Start", agent.Process{Name: p.Name, Args: p.Args, Env: p.Env, Once: true}, nil); err != nil {
+	if err := n.call(ctx, "Start", p.spec(true), nil); err != nil {
 		return err
 	}
 	for ; ; time.Sleep(5 * time.Millisecond) {

@@ -34,11 +34,11 @@ func Set[C SetClient](open Opener[C]) faultline.Workload {
 				element := s.Unique()
 				if s.Rand.Int64N(10+element/50) == 0 {
 					read(s)
-					continue
+				} else if !s.ReadOnly {
+					s.do("add", history.Int(element), func(ctx context.Context) (history.Value, error) {
+						return history.Int(element), s.conn.Add(ctx, element)
+					})
 				}
-				s.do("add", history.Int(element), func(ctx context.Context) (history.Value, error) {
-					return history.Int(element), s.conn.Add(ctx, element)
-				})
 			}
 		}),
 		Final:   with(open, func(s *session[C]) { s.persist(func() bool { return read(s) }) }),

@@ -12,14 +12,12 @@ import (
 	"time"
 
 	"github.com/faultline/faultline"
-	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/history"
 	"github.com/faultline/faultline/txn"
 )
 
-// An Opener connects a client to a node, which is nil in a test without a System.
-// ctx bounds the connecting, not the connection.
-type Opener[C io.Closer] func(ctx context.Context, node *cluster.Node) (C, error)
+// An Opener connects a client to its Node. ctx bounds the connecting, not the connection.
+type Opener[C io.Closer] func(ctx context.Context, c *faultline.Client) (C, error)
 
 // Options are the stock workloads' settings.
 type Options struct {
@@ -45,8 +43,8 @@ func All[C io.Closer](open Opener[C], opts Options) (all []faultline.Workload) {
 }
 
 func as[I, C io.Closer](open Opener[C]) (Opener[I], bool) {
-	return func(ctx context.Context, node *cluster.Node) (I, error) {
-		client, err := open(ctx, node)
+	return func(ctx context.Context, c *faultline.Client) (I, error) {
+		client, err := open(ctx, c)
 		narrowed, _ := any(client).(I)
 		return narrowed, err
 	}, reflect.TypeFor[C]().Implements(reflect.TypeFor[I]())
@@ -77,7 +75,7 @@ func with[C io.Closer](open Opener[C], work func(*session[C])) func(context.Cont
 func (s *session[C]) do(f string, input history.Value, request func(context.Context) (history.Value, error)) (ok bool) {
 	_, outcome := s.Do(f, input, func(ctx context.Context) (_ history.Value, err error) {
 		if !s.opened {
-			if s.conn, err = s.open(ctx, s.Node); err != nil {
+			if s.conn, err = s.open(ctx, s.Client); err != nil {
 				return history.Value{}, faultline.Definite(fmt.Errorf("connecting: %w", err))
 			}
 			s.opened = true
@@ -89,7 +87,7 @@ func (s *session[C]) do(f string, input history.Value, request func(context.Cont
 
 // onlyReads picks every second client of a node. A client that writes spends a partition waiting
 // for timeouts, so it takes one that only reads to see what a cut-off node serves.
-func (s *session[C]) onlyReads() bool { return s.Rank%2 == 1 }
+func (s *session[C]) onlyReads() bool { return s.ReadOnly || s.Rank%2 == 1 }
 
 // persist repeats a final read until it succeeds, or time is up.
 func (s *session[C]) persist(read func() bool) {

@@ -3,21 +3,22 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
-	"time"
+
+	"github.com/faultline/faultline/internal/lab"
 )
 
 // A Process is a program to run on the node.
 type Process struct {
-	Name      string
-	Args, Env []string
+	Name                 string
+	Args, FirstArgs, Env []string
+	NotRoot              bool
 	// Once marks a program that is meant to end, and is never restarted.
 	Once bool
 }
@@ -71,7 +72,7 @@ func (a *Agent) launch(p *process) error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(p.Args[0], p.Args[1:]...)
+	cmd := exec.Command(p.Args[0], slices.Concat(p.Args[1:], p.FirstArgs)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = a.setup.DataDir(), log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = []string{"HOME=" + cmd.Dir, "TMPDIR=" + a.setup.Dir}
@@ -81,11 +82,36 @@ func (a *Agent) launch(p *process) error {
 		}
 	}
 	cmd.Env = append(cmd.Env, p.Env...)
+	if p.NotRoot && os.Geteuid() == 0 {
+		if err := a.dropRoot(cmd.SysProcAttr); err != nil {
+			return err
+		}
+	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	p.pid, p.stopped, p.exit = cmd.Process.Pid, false, Exit{}
+	p.pid, p.stopped, p.exit, p.FirstArgs = cmd.Process.Pid, false, Exit{}, nil
 	return cmd.Process.Release() // reap waits for it
+}
+
+// dropRoot has a process run as nobody.
+func (a *Agent) dropRoot(attr *syscall.SysProcAttr) error {
+	const nobody = 65534
+	if a.setup.Lab {
+		lab.AppearAs(nobody, attr)
+		return nil
+	}
+	// This is the machine's real root, so the node's files must change hands.
+	attr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	return filepath.WalkDir(a.setup.Dir, func(path string, _ fs.DirEntry, err error) error {
+		if err == nil {
+			err = os.Lchown(path, nobody, nobody)
+		}
+		if errors.Is(err, fs.ErrNotExist) { // a running server removed it
+			return nil
+		}
+		return err
+	})
 }
 
 // reapInBackground waits for every child, and as pid 1 for every orphan: a zombie server would keep
@@ -142,79 +168,6 @@ func (a *Agent) Status(name string, exit *Exit) error {
 	return nil
 }
 
-// signalAll signals every process on the node, and reports whether there was one.
-func (a *Agent) signalAll(sig syscall.Signal) bool {
-	// Servers such as PostgreSQL leave their process group. To pid 1, -1 is just its own namespace.
-	if a.setup.Lab && os.Getpid() == 1 {
-		return syscall.Kill(-1, sig) == nil
-	}
-	found := false
-	for _, p := range a.processes {
-		if p.pid != 0 {
-			_ = syscall.Kill(-p.pid, sig)
-			found = true
-		}
-	}
-	return found
-}
-
-// Kill kills the named process, or all of them if name is empty, and waits until they are gone.
-// It fails if there was nothing to kill.
-func (a *Agent) Kill(name string, _ *None) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.reap() // a process that died before now is still a crash
-	if name == "" {
-		if !a.signalAll(syscall.SIGKILL) {
-			return errNothingRuns
-		}
-		a.killed = true
-		return a.await("end", func() bool { return !a.signalAll(0) })
-	}
-	pids := a.find(name)
-	if len(pids) == 0 {
-		return fmt.Errorf("no running process is named %q", name)
-	}
-	a.killed = true
-	for _, pid := range pids {
-		_ = syscall.Kill(pid, syscall.SIGKILL)
-	}
-	return a.await("end", func() bool {
-		return !slices.ContainsFunc(a.find(name), func(pid int) bool { return slices.Contains(pids, pid) })
-	})
-}
-
-var errNothingRuns = errors.New("no process is running")
-
-// find returns the process that was started under name or, failing that, the node's processes whose
-// program is called that. It goes by command lines, since forked servers share one short name.
-func (a *Agent) find(name string) (pids []int) {
-	if p := a.named(name); p != nil && p.pid != 0 {
-		return []int{p.pid}
-	}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || !a.owns(pid) {
-			continue
-		}
-		line, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "cmdline"))
-		program, _, _ := strings.Cut(string(line), "\x00")
-		if program != "" && filepath.Base(program) == name || strings.HasPrefix(program+" ", name+" ") {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
-func (a *Agent) owns(pid int) bool {
-	if a.setup.Lab {
-		return pid != 1
-	}
-	group, err := syscall.Getpgid(pid)
-	return err == nil && group > 0 && slices.ContainsFunc(a.processes, func(p *process) bool { return p.pid == group })
-}
-
 // Restart starts each process that is meant to be running and is not.
 func (a *Agent) Restart(_ None, _ *None) error {
 	a.mu.Lock()
@@ -229,38 +182,4 @@ func (a *Agent) Restart(_ None, _ *None) error {
 		}
 	}
 	return nil
-}
-
-// Pause stops every process, and waits until they have stopped. It fails if there is none.
-func (a *Agent) Pause(_ None, _ *None) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.reap(); !a.signalAll(syscall.SIGSTOP) {
-		return errNothingRuns
-	}
-	return a.await("stop", func() bool {
-		return !slices.ContainsFunc(a.processes, func(p *process) bool { return p.pid != 0 && !p.stopped })
-	})
-}
-
-// Resume lets every process go on.
-func (a *Agent) Resume(_ None, _ *None) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.signalAll(syscall.SIGCONT)
-	for _, p := range a.processes {
-		p.stopped = false
-	}
-	return nil
-}
-
-// await waits for a signal to have its effect. That can take as long as a write to the disk.
-func (a *Agent) await(verb string, done func() bool) error {
-	const patience = 10 * time.Second
-	for start := time.Now(); time.Since(start) < patience; time.Sleep(time.Millisecond) {
-		if a.reap(); done() {
-			return nil
-		}
-	}
-	return fmt.Errorf("a process did not %s within %v", verb, patience)
 }

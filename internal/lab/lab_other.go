@@ -18,6 +18,9 @@ func Enter() error { return errNotLinux }
 // NodeAttr is never used outside a lab.
 func NodeAttr() *syscall.SysProcAttr { return nil }
 
+// AppearAs is never used outside a lab.
+func AppearAs(int, *syscall.SysProcAttr) {}
+
 // EnterNode fails: there is no lab on this system.
 func EnterNode(_, _ string) error { return errNotLinux }
 

@@ -98,6 +98,14 @@ func NodeAttr() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Cloneflags: nodeNamespaces, Setpgid: true}
 }
 
+// AppearAs has a process see itself, and the lab's files, as belonging to id. It is the same user
+// to the kernel, so this needs no chown and no subordinate ids.
+func AppearAs(id int, attr *syscall.SysProcAttr) {
+	attr.Cloneflags |= syscall.CLONE_NEWUSER
+	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: id, HostID: 0, Size: 1}}
+	attr.GidMappings = attr.UidMappings
+}
+
 // EnterNode makes the node look like a machine of its own. hostsFile becomes its /etc/hosts.
 func EnterNode(name, hostsFile string) error {
 	if err := isolate(); err != nil {

@@ -33,6 +33,9 @@ type Spec struct {
 	WFRKeys          bool   `json:"wfr-keys,omitempty"`
 	SequentialKeys   bool   `json:"sequential-keys,omitempty"`
 	LinearizableKeys bool   `json:"linearizable-keys,omitempty"`
+
+	// Why is a sentence for the result, on why these Levels are expected.
+	Why string `json:"why,omitempty"`
 }
 
 // With returns s with each setting that other has.
@@ -40,7 +43,9 @@ func (s Spec) With(other Spec) Spec {
 	if other.Model != "" && canonical(other.Model) != s.Model {
 		s = Spec{Independent: s.Independent} // the rest belonged to the old model
 	}
-	s.Levels = slices.Clone(s.Levels)
+	if len(other.Levels) > 0 {
+		s.Levels, s.Why = nil, ""
+	}
 	text, _ := json.Marshal(other) // plain data cannot fail
 	_ = json.Unmarshal(text, &s)
 	return s
@@ -85,20 +90,23 @@ func (s Spec) checker() (check.Checker, error) {
 	text, _ := json.Marshal(s)
 	_ = json.Unmarshal(text, &given)
 	for _, flag := range slices.Sorted(maps.Keys(given)) {
-		if !slices.Contains(strings.Fields("model independent concurrency "+m.flags), flag) {
+		if !slices.Contains(strings.Fields("model independent concurrency why "+m.flags), flag) {
 			return nil, fmt.Errorf("the model %s does not take --%s", m.name, flag)
 		}
 	}
 	return m.build(s)
 }
 
-// Check builds the checker, and runs it. Its first note names whatever was inferred.
+// Check builds the checker, and runs it. Its first notes say what was expected, or inferred.
 func (s Spec) Check(ctx context.Context, h *history.History) (check.Result, error) {
 	if len(h.Ops) == 0 {
 		untested, _ := check.Untested(h)
 		return untested, nil
 	}
 	var notes []string
+	if s.Why != "" {
+		notes = append(notes, s.Why)
+	}
 	if !s.Independent && looksIndependent(h) {
 		s.Independent = true
 		notes = append(notes, "Every value is a [key value] pair, so the keys were checked as with --independent.")

@@ -16,10 +16,11 @@ import (
 
 // The files of a run, in the order in which they are written.
 const (
-	ManifestFile = "run.json"
-	HistoryFile  = "history.jsonl"
-	NodesDir     = "nodes"
-	ResultFile   = "result.json"
+	ManifestFile  = "run.json"
+	HistoryFile   = "history.jsonl"
+	ClientLogFile = "clients.log"
+	NodesDir      = "nodes"
+	ResultFile    = "result.json"
 )
 
 // Format is the version of a run's folder.

@@ -27,7 +27,9 @@ const Failed = 255
 
 // Options say what the worker needs.
 type Options struct {
-	// Cluster gives the worker a lab if the machine allows one, and a temporary folder of its own.
+	// Scratch gives the worker a temporary folder of its own, which is removed however it ends.
+	Scratch bool
+	// Cluster gives it that, and a lab if the machine allows one.
 	Cluster bool
 }
 
@@ -72,11 +74,16 @@ func supervise(opts Options) (code int, err error) {
 	defer signal.Stop(interrupts)
 
 	var o orders
-	if opts.Cluster {
+	if opts.Scratch || opts.Cluster {
 		if o.Scratch, err = os.MkdirTemp("", "faultline-"); err != nil {
 			return 0, err
 		}
 		defer os.RemoveAll(o.Scratch)
+		if err := os.Chmod(o.Scratch, 0o711); err != nil { // a server may run as another user
+			return 0, err
+		}
+	}
+	if opts.Cluster {
 		if o.Lab = os.Getenv(LabVar) != "off"; !o.Lab {
 			o.NoLab = LabVar + " is off; unset it to use the lab"
 		}

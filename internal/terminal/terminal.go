@@ -58,7 +58,7 @@ func shorten(s string, n int) string {
 	return string(runes[:n/2]) + "…" + string(runes[len(runes)-(n-1)/2:])
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-][\w@%+=:,./~-]*$`)
 
 // shellWords joins a command's words so that a POSIX shell would read them back unchanged.
 func shellWords(words []string) string {

@@ -49,7 +49,7 @@ func System() cli.System {
 	}
 }
 
-func (s *settings) build(opts workload.Options) (cli.Suite, error) {
+func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 	serializable := strings.EqualFold(s.reads, "serializable")
 	if !serializable && !strings.EqualFold(s.reads, "linearizable") {
 		return cli.Suite{}, fmt.Errorf("--reads takes linearizable or serializable, not %q", s.reads)
@@ -58,7 +58,7 @@ func (s *settings) build(opts workload.Options) (cli.Suite, error) {
 	if err != nil {
 		return cli.Suite{}, err
 	}
-	open := func(_ context.Context, n *cluster.Node) (*client, error) { return dial(n, serializable) }
+	open := func(_ context.Context, c *faultline.Client) (*client, error) { return dial(c.Node, serializable) }
 	return cli.Suite{
 		System: &faultline.System{
 			Name:   name,
@@ -66,7 +66,7 @@ func (s *settings) build(opts workload.Options) (cli.Suite, error) {
 			Ready:  ready,
 			Leader: leader,
 		},
-		Workloads: workload.All(open, opts),
+		Workloads: workload.All(open, opts.Workloads),
 	}, nil
 }
 

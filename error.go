@@ -1,0 +1,86 @@
+package faultline
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/faultline/faultline/history"
+)
+
+// An Error is a request's error, with what is known about it. An error that has no Error in its
+// chain means that the outcome is unknown.
+type Error struct {
+	Err error
+	// Type is a short name such as "deadlock". The result counts errors by it.
+	Type string
+	// Definite means that the request certainly took no effect, and never will. Marking a timeout so
+	// makes false alarms; leaving a refusal unmarked only weakens the check.
+	Definite bool
+	// Finding means that the reply is itself a violation, such as two rows for one key. The run is
+	// then invalid, with an anomaly of this Type.
+	Finding bool
+	// Fields are recorded with an error that has a Type. They must suit encoding/json.
+	Fields map[string]any
+}
+
+func (e *Error) Error() string {
+	if e.Err == nil {
+		return e.Type
+	}
+	return e.Err.Error()
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Definite returns err marked as [Error.Definite], or nil if it is nil.
+func Definite(err error) error {
+	if err == nil {
+		return nil
+	}
+	marked := describe(err)
+	marked.Err, marked.Definite = err, true
+	return &marked
+}
+
+// describe returns what is known about err.
+func describe(err error) Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return *known
+	}
+	return Error{}
+}
+
+// completion returns the outcome of a request that failed with err, and the error as it is recorded:
+// its message, or a map if it has a type.
+func completion(err error) (history.Type, history.Value) {
+	known, outcome := describe(err), history.Info
+	if known.Definite {
+		outcome = history.Fail
+	}
+	if known.Type == "" && !known.Finding {
+		return outcome, history.String(err.Error())
+	}
+	record := map[string]any{"type": known.Type, "message": err.Error()}
+	if known.Finding {
+		record["finding"] = true
+	}
+	withFields := map[string]any{}
+	maps.Copy(withFields, known.Fields)
+	maps.Copy(withFields, record)
+	value, unsuitable := history.ValueOf(withFields)
+	if unsuitable != nil {
+		value, _ = history.ValueOf(record)
+	}
+	return outcome, value
+}
+
+// errorText returns a recorded error's type, or else its message.
+func errorText(e history.Value) string {
+	if e.IsMap() {
+		e = e.Get("type")
+	}
+	if text, ok := e.Text(); ok || e.IsZero() {
+		return text
+	}
+	return e.String()
+}

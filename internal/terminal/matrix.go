@@ -1,0 +1,56 @@
+package terminal
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/check"
+)
+
+// A MatrixRow is a run at one SQL isolation level, checked as strict-serializable.
+type MatrixRow struct {
+	Isolation string `json:"isolation"`
+	// Expected is the model that the vendor documents for the level, and Kept whether it held.
+	Expected string `json:"expected"`
+	Kept     bool   `json:"kept"`
+	*faultline.Result
+}
+
+// Matrix prints what each SQL level really gave.
+func (p *Printer) Matrix(rows []MatrixRow) {
+	var table strings.Builder
+	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, "SQL level\tExpected\tStrongest not ruled out\tCommitted\tAnomalies seen")
+	for _, row := range rows {
+		expected, strongest := row.Expected, cmp.Or(strings.Join(row.NotRuledOut, ", "), "none")
+		var seen []string
+		for _, a := range row.Anomalies {
+			if name := fmt.Sprintf("%s ×%d", a.Type, a.Count); !slices.Contains(seen, name) {
+				seen = append(seen, name)
+			}
+		}
+		switch {
+		case row.Verdict == check.Unknown:
+			strongest, seen = "unknown", []string{row.Summary}
+		case !row.Kept:
+			expected += " (BROKEN)"
+		}
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%d\t%s\n", strings.ToUpper(strings.ReplaceAll(row.Isolation, "-", " ")),
+			expected, strongest, row.Operations.OK, cmp.Or(strings.Join(seen, ", "), "none"))
+	}
+	_ = columns.Flush() // a Builder cannot fail
+	for line := range strings.Lines(table.String()) {
+		p.line("%s", strings.TrimSuffix(line, "\n"))
+	}
+	p.line("")
+	p.line("A model that is not ruled out may still fall to a longer run. For the proofs:")
+	for _, row := range rows {
+		if len(row.Anomalies) > 0 {
+			fmt.Fprintln(p.w, " ", Clean(shellWords([]string{row.Command[0], "check", row.Dir})), " #", row.Isolation)
+		}
+	}
+}
