@@ -154,7 +154,10 @@ func (j *judge) recordCycles(ctx context.Context, s stage, sorting *graph.Sortin
 		components = sorting.Cyclic[:min(len(sorting.Cyclic), closeLooks)]
 	}
 
-	c := cycleFinder{j, s, sorting, g.Finder(), offset}
+	if j.finders[g] == nil {
+		j.finders[g] = g.Finder()
+	}
+	c := cycleFinder{j, s, sorting, j.finders[g], offset}
 	for i, component := range components {
 		if (i > 0 || !fresh) && ctx.Err() != nil {
 			return

@@ -20,6 +20,7 @@ type judge struct {
 	assumed                       versionOrder
 	graph, splitGraph, writeGraph *graph.Graph
 	sortings                      map[stage]*graph.Sorting
+	finders                       map[*graph.Graph]*graph.Finder
 	// outset is the last saturation to be set up, as it was before its first round.
 	outset *saturation
 
@@ -50,7 +51,7 @@ func newJudge(t *table, opts Options, asked []level, found *findings) *judge {
 	j := &judge{
 		table: t, opts: opts, asked: asked, found: found, sortings: map[stage]*graph.Sorting{},
 		stages: map[stage]bool{}, searches: map[stage]outcome{}, views: map[view]outcome{},
-		disproved: map[rule]bool{}, tallies: map[string]*tally{},
+		finders: map[*graph.Graph]*graph.Finder{}, disproved: map[rule]bool{}, tallies: map[string]*tally{},
 	}
 	j.assumptions = opts.assumptions(t.writeFunction())
 	return j
@@ -128,8 +129,12 @@ func (j *judge) ruledOut(l level) bool {
 	return false
 }
 
+func (j *judge) proved(r rule) bool {
+	return slices.ContainsFunc(j.held, func(held level) bool { return held.covers(r) })
+}
+
 func (j *judge) decide(ctx context.Context, l level) error {
-	if slices.ContainsFunc(j.held, func(held level) bool { return held.covers(l.rule) }) {
+	if j.proved(l.rule) {
 		return nil
 	}
 	j.deciding = l
@@ -164,8 +169,11 @@ func (j *judge) try(ctx context.Context, l level) (outcome, error) {
 	case monotonicAtomicView:
 		return j.saturate(ctx, view{missedObserved, l.order})
 	case causal:
-		if result, err := j.saturate(ctx, view{fracturedRead, anyOrder}); result != holds {
-			return result, err
+		// A fractured read is the plainer way to break it.
+		if !j.proved(rule{phenomena: readAtomic}) {
+			if result, err := j.saturate(ctx, view{fracturedRead, anyOrder}); result != holds {
+				return result, err
+			}
 		}
 		return j.saturate(ctx, view{missedCause, l.order})
 	}
@@ -185,6 +193,10 @@ func (j *judge) record(ctx context.Context, p *proof) {
 	j.disproved[p.needs] = true
 	if !j.wanted(p.needs) {
 		return
+	}
+	if p.causal && p.worst() == gSingle {
+		// What leads to the reader is causality, so this settles another level without a second look.
+		j.disproved[rule{p.needs.phenomena&^gSingle | missedCause, p.needs.order}] = true
 	}
 	anchor := p.anchor
 	if anchor == nobody {

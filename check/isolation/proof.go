@@ -41,6 +41,8 @@ type proof struct {
 
 	supposes []pair // sorted
 	needs    rule
+	// causal is set if no cycle in it has both an rw and a ww link.
+	causal bool
 	// size counts the links in all its cycles, up to a limit.
 	size int
 	// anchor is a transaction that tells one place in the history from another: a reader at fault.
@@ -63,6 +65,7 @@ func newCycle(cycle []link, p phenomenon) *proof {
 			pr.needs.order = realTimeOrder
 		}
 	}
+	pr.causal = pr.anchor == nobody || !slices.ContainsFunc(cycle, func(l link) bool { return writeEdges.Has(l.kind) })
 	slices.SortFunc(pr.supposes, pair.compare)
 	pr.supposes = slices.Compact(pr.supposes)
 	return pr
@@ -77,7 +80,7 @@ func newSplit(pivot pair, with, against *proof) *proof {
 	return &proof{
 		pivot: pivot, cases: [2]*proof{with, against}, supposes: slices.Compact(supposes),
 		needs: with.needs.union(against.needs), size: min(with.size+against.size, maxSize),
-		anchor: min(with.anchor, against.anchor),
+		anchor: min(with.anchor, against.anchor), causal: with.causal && against.causal,
 	}
 }
 

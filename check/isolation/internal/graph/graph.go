@@ -35,7 +35,7 @@ type Edge struct {
 
 // A Graph lists the edges into each node, all in one array.
 type Graph struct {
-	start []int
+	start []uint32
 	arcs  []Arc
 }
 
@@ -48,7 +48,7 @@ func (g *Graph) Into(node int32) []Arc { return g.arcs[g.start[node]:g.start[nod
 // A Builder takes a graph's nodes and edges.
 type Builder struct {
 	// next counts each node's edges on the first pass, and says where to put them on the second.
-	next  []int
+	next  []uint32
 	arcs  []Arc
 	nodes int32
 }
@@ -56,9 +56,9 @@ type Builder struct {
 // Build returns the graph with the given number of nodes, and whatever emit adds. It calls emit
 // twice, to count edges and then to place them, so that it never holds a list of edges as well.
 func Build(nodes int, emit func(*Builder)) *Graph {
-	b := &Builder{next: make([]int, nodes+1, nodes+nodes/2+1), nodes: int32(nodes)}
+	b := &Builder{next: make([]uint32, nodes+1, 2*nodes+1), nodes: int32(nodes)}
 	emit(b)
-	total := 0
+	total := uint32(0)
 	for i, n := range b.next {
 		b.next[i] = total
 		total += n

@@ -1,9 +1,6 @@
 package graph
 
-import (
-	"context"
-	"math"
-)
+import "context"
 
 // pollEvery is how many steps a walk takes between looks at its context.
 const pollEvery = 1 << 14
@@ -25,7 +22,7 @@ type Sorting struct {
 func (g *Graph) Sort(ctx context.Context, kinds Kinds, prefer []int32) (*Sorting, error) {
 	n := g.Len()
 	s := sorter{g: g, kinds: kinds, low: make([]int32, n)}
-	s.Order, s.Place = make([]int32, 0, n), make([]int32, n)
+	s.Order = make([]int32, 0, n)
 	for _, node := range prefer {
 		if err := s.pull(ctx, node); err != nil {
 			return nil, err
@@ -36,27 +33,29 @@ func (g *Graph) Sort(ctx context.Context, kinds Kinds, prefer []int32) (*Sorting
 			return nil, err
 		}
 	}
-	sorting := s.Sorting
-	return &sorting, ctx.Err()
+	for node := range s.low {
+		s.low[node] -= placed
+	}
+	return &Sorting{s.Order, s.low, s.Cyclic}, ctx.Err()
 }
 
 type sorter struct {
 	Sorting
 	g     *Graph
 	kinds Kinds
-	// low is 0 for a node not yet visited and placed for one in Order. In between, it is the lowest
-	// visit number of the unplaced nodes that are known to lead to it.
+	// low is 0 for a node not yet visited and placed more than its Place for one in Order. In between,
+	// it is the lowest visit number of the unplaced nodes that are known to lead to it.
 	low     []int32
 	visits  int32
 	frames  []frame
 	waiting []int32
 }
 
-const placed = math.MaxInt32
+const placed = 2 * MaxNodes
 
 type frame struct {
 	node, visit int32
-	next        int // in Graph.arcs
+	next        uint32 // in Graph.arcs
 }
 
 func (s *sorter) pull(ctx context.Context, root int32) error {
@@ -95,7 +94,7 @@ func (s *sorter) advance(f *frame) (before int32, ok bool) {
 		}
 		other := s.low[a.Node()]
 		if other == 0 {
-			f.next += i
+			f.next += uint32(i)
 			before, ok = a.Node(), true
 			break
 		}
@@ -119,7 +118,7 @@ func (s *sorter) leave(f frame) {
 	}
 	component := s.Order[begin:]
 	for _, node := range component {
-		s.low[node], s.Place[node] = placed, int32(begin)
+		s.low[node] = placed + int32(begin)
 	}
 	if len(component) > 1 {
 		s.Cyclic = append(s.Cyclic, component)
