@@ -71,7 +71,7 @@ func (p *part) witness(budget *search.Budget) []search.Op {
 	witness := r.Shrink(recent)
 	// A tail is a proof, but can lack the old write that a stale read saw, which a person needs.
 	// Other models cannot tell which that is, and would get back their whole history.
-	if _, ok := p.object.(registerLike); ok && len(recent) < len(proof) {
+	if _, ok := p.object.(registerLike); ok && !slices.Equal(recent, proof) {
 		full := r.Complete(witness, proof)
 		if len(full) > len(witness) && !r.IsInvalid(full) {
 			// The overwrite that starts the tail was dropped, and is what hides the old write.
