@@ -1,0 +1,93 @@
+// Package mariadb tests MariaDB: one server, a Galera cluster, or any running database that speaks
+// the MySQL protocol.
+package mariadb
+
+import (
+	"cmp"
+	"database/sql"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/check/isolation"
+	"github.com/faultline/faultline/cli"
+	"github.com/faultline/faultline/internal/sqlsystem"
+)
+
+// System returns one MariaDB server, for the command line.
+func System() cli.System {
+	var flags sqlsystem.Flags
+	return cli.System{
+		Name:     "mariadb",
+		Summary:  "Test one MariaDB server",
+		Flags:    func(f *pflag.FlagSet) { flags.Declare(f, passwordVar) },
+		Defaults: sqlsystem.Defaults(),
+		Speaks: func(dsn string) bool {
+			return isURL(dsn) || strings.Contains(dsn, "tcp(") || strings.Contains(dsn, "unix(")
+		},
+		Build: func(opts cli.Options) (cli.Suite, error) { return build(&flags, false, opts) },
+	}
+}
+
+// Galera returns a MariaDB Galera cluster, for the command line.
+func Galera() cli.System {
+	var flags sqlsystem.Flags
+	defaults := sqlsystem.Defaults()
+	// A node that was cut off or killed takes seconds to rejoin.
+	maps.Copy(defaults, map[string]string{"nemesis-interval": "5s", "time-limit": "30s", "recovery-timeout": "90s"})
+	return cli.System{
+		Name:     "galera",
+		Summary:  "Test a MariaDB Galera cluster",
+		Flags:    func(f *pflag.FlagSet) { flags.Declare(f, passwordVar) },
+		Defaults: defaults,
+		Build:    func(opts cli.Options) (cli.Suite, error) { return build(&flags, true, opts) },
+	}
+}
+
+func build(flags *sqlsystem.Flags, galera bool, opts cli.Options) (cli.Suite, error) {
+	settings, err := flags.Settings()
+	if err != nil {
+		return cli.Suite{}, err
+	}
+	db := database()
+	db.Documented = documented(galera, settings)
+	if len(flags.DSNs) > 0 {
+		return flags.Running(db, parseDSN, opts)
+	}
+	srv := &servers{settings: settings}
+	system, nodes, install := &faultline.System{Name: "mariadb", Start: srv.start, Ready: srv.ready}, 1, "sudo apt-get install mariadb-server"
+	if galera {
+		system.Name, nodes, install = "galera", 3, install+" galera-4 rsync"
+	} else if opts.Nodes > 1 {
+		return cli.Suite{}, errors.New("mariadb is one server; for a cluster, run galera")
+	}
+	var missing [3]error
+	srv.server, missing[0] = flags.Find("mariadbd", install, "/usr/sbin", "/usr/libexec")
+	srv.installer, missing[1] = flags.Find("mariadb-install-db", install)
+	if galera {
+		srv.provider, missing[2] = findProvider(flags.BinDir, install)
+	}
+	return flags.Suite(system, nodes, db, cmp.Or(missing[:]...), opts)
+}
+
+// documented gives the levels that are weaker than their names, by MariaDB's own manual.
+func documented(galera bool, settings []sqlsystem.Setting) map[sql.IsolationLevel]isolation.Level {
+	if galera { // its known limitations list lost updates and stale reads
+		return map[sql.IsolationLevel]isolation.Level{
+			sql.LevelRepeatableRead: isolation.ReadCommitted,
+			sql.LevelSerializable:   isolation.ReadCommitted,
+		}
+	}
+	// A write acts on the latest commit and not on the snapshot, unless this setting makes that an error.
+	repeatableRead := isolation.ReadCommitted
+	if slices.ContainsFunc(settings, func(s sqlsystem.Setting) bool {
+		return s.Name == "innodb_snapshot_isolation" && slices.Contains([]string{"on", "1", "true"}, strings.ToLower(s.Value))
+	}) {
+		repeatableRead = isolation.SnapshotIsolation
+	}
+	return map[sql.IsolationLevel]isolation.Level{sql.LevelRepeatableRead: repeatableRead}
+}

@@ -1,0 +1,119 @@
+package mariadb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/sqlsystem"
+)
+
+const (
+	port = 3306
+	// Galera's: for the group, for incremental state transfer, and for a whole one.
+	groupPort, istPort, sstPort = 4567, 4568, 4444
+)
+
+// servers starts one server or, if it has a provider, a Galera cluster.
+type servers struct {
+	server, installer, provider string
+	settings                    []sqlsystem.Setting
+}
+
+// findProvider finds Galera's library. Its state transfers also need rsync.
+func findProvider(binDir, install string) (string, error) {
+	if _, err := exec.LookPath("rsync"); err != nil {
+		return "", fmt.Errorf("rsync is not installed; run %s", install)
+	}
+	dirs := []string{"/usr/lib/galera", "/usr/lib64/galera", "/usr/lib64/galera-4"}
+	if binDir != "" {
+		dirs = append([]string{filepath.Join(binDir, "..", "lib", "galera"), filepath.Join(binDir, "..", "lib")}, dirs...)
+	}
+	for _, dir := range dirs {
+		path := filepath.Join(dir, "libgalera_smm.so")
+		if _, err := os.Stat(path); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	return "", fmt.Errorf("libgalera_smm.so is not installed; run %s", install)
+}
+
+// storage is how the files are laid out, which the installer must know too. A small log starts fast.
+func storage(n *cluster.Node) []string {
+	return []string{"--no-defaults", "--datadir=" + filepath.Join(n.Dir, "db"), "--innodb-log-file-size=8M", "--skip-name-resolve"}
+}
+
+func (s *servers) start(ctx context.Context, c *cluster.Cluster) error {
+	first := c.Nodes[0]
+	grants := fmt.Sprintf("FLUSH PRIVILEGES;\nCREATE DATABASE faultline;\nGRANT ALL ON faultline.* TO faultline IDENTIFIED BY '%s';\n", sqlsystem.Password)
+	if err := first.WriteFile(ctx, "grants.sql", []byte(grants)); err != nil {
+		return err
+	}
+	install := append(append([]string{s.installer}, storage(first)...), "--skip-test-db", "--extra-file="+filepath.Join(first.Dir, "grants.sql"))
+	if err := first.Run(ctx, cluster.Process{Name: "install", Args: install, NotRoot: true}); err != nil {
+		return err
+	}
+	// The others copy their data from the first, one at a time.
+	for _, n := range c.Nodes {
+		if err := n.WriteFile(ctx, "db/.keep", nil); err != nil {
+			return err
+		}
+		if err := n.Start(ctx, s.process(c, n)); err != nil {
+			return err
+		}
+		if err := sqlsystem.Await(ctx, n, s.ready); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *servers) process(c *cluster.Cluster, n *cluster.Node) cluster.Process {
+	p := cluster.Process{Name: "mariadbd", NotRoot: true}
+	p.Args = append(append([]string{s.server}, storage(n)...),
+		"--bind-address="+n.Host, fmt.Sprint("--port=", n.Port(port)), "--socket=socket", "--pid-file=pid",
+		"--max-connections=500", "--max-connect-errors=1000000", "--innodb-lock-wait-timeout=2")
+	if s.provider != "" {
+		var peers []string
+		for _, peer := range c.Nodes {
+			peers = append(peers, peer.Addr(groupPort))
+		}
+		// With these timers, a majority goes on about a second after a cut.
+		options := "gcache.size=32M;evs.keepalive_period=PT0.3S;evs.inactive_check_period=PT0.2S;evs.suspect_timeout=PT1S;" +
+			"evs.inactive_timeout=PT2S;evs.install_timeout=PT2S;evs.join_retrans_period=PT0.3S;" +
+			"gmcast.listen_addr=tcp://" + n.Addr(groupPort) + ";ist.recv_addr=" + n.Addr(istPort)
+		p.Args = append(p.Args, "--wsrep-on=ON", "--wsrep-provider="+s.provider, "--wsrep-provider-options="+options,
+			"--wsrep-cluster-address=gcomm://"+strings.Join(peers, ","), "--wsrep-node-name="+n.Name,
+			"--wsrep-node-address="+n.Addr(groupPort), "--wsrep-sst-receive-address="+n.Addr(sstPort),
+			"--wsrep-sst-method=rsync", "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2")
+		if n == c.Nodes[0] { // on a restart, this would found a second cluster
+			p.FirstArgs = []string{"--wsrep-new-cluster"}
+		}
+	}
+	for _, setting := range s.settings {
+		p.Args = append(p.Args, "--"+setting.Name+"="+setting.Value)
+	}
+	return p
+}
+
+// ready wants a Galera node to be in step, and to have applied all that the cluster has committed.
+func (s *servers) ready(ctx context.Context, n *cluster.Node) error {
+	params, query := "", "SELECT 'Synced'"
+	if s.provider != "" {
+		params, query = "wsrep_sync_wait=1", "SELECT variable_value FROM information_schema.global_status WHERE variable_name = 'wsrep_local_state_comment'"
+	}
+	db, err := open(n, params)
+	if err != nil {
+		return err
+	}
+	state, err := sqlsystem.Ask(ctx, db, query)
+	if err == nil && state != "Synced" {
+		return errors.New("its state is " + state)
+	}
+	return err
+}

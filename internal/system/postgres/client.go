@@ -1,0 +1,87 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"regexp"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/check/isolation"
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/sqlsystem"
+	"github.com/faultline/faultline/workload/sqltest"
+)
+
+func database() sqltest.Database {
+	return sqltest.Database{
+		Open:     func(_ context.Context, n *cluster.Node) (*sql.DB, error) { return open(n) },
+		Classify: classify,
+		Documented: map[sql.IsolationLevel]isolation.Level{
+			sql.LevelReadUncommitted: isolation.ReadCommitted,
+			sql.LevelRepeatableRead:  isolation.SnapshotIsolation,
+		},
+		ReplicaLimit: sql.LevelRepeatableRead, // a hot standby refuses SERIALIZABLE
+	}
+}
+
+var keywordDSN = regexp.MustCompile(`(^|\s)(host|hostaddr|port|dbname|user|service)\s*=`)
+
+func parseDSN(dsn string) (func() *sql.DB, error) {
+	config, err := pgx.ParseConfig(dsn)
+	if err != nil { // its text can quote the password
+		return nil, errors.New("it cannot be read; write postgres://user@host:port/database, or host=... dbname=...")
+	}
+	// No statement comes twice, so preparing one would only add a round trip.
+	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
+	return func() *sql.DB { return stdlib.OpenDB(*config) }, nil
+}
+
+func open(n *cluster.Node) (*sql.DB, error) {
+	connect, err := parseDSN(fmt.Sprintf("postgres://postgres:%s@%s/postgres?sslmode=disable", sqlsystem.Password, n.Addr(port)))
+	if err != nil {
+		return nil, err
+	}
+	return connect(), nil
+}
+
+func ask(ctx context.Context, n *cluster.Node, query string) (string, error) {
+	db, err := open(n)
+	if err != nil {
+		return "", err
+	}
+	return sqlsystem.Ask(ctx, db, query)
+}
+
+// refusals are the SQLSTATEs after which a transaction is certainly rolled back. Any other leaves
+// the outcome unknown, above all 40003 and 08007, which say so, and a server's shutdown.
+var refusals = map[string]string{
+	"23505": sqltest.DuplicateKey,
+	"25006": "read-only",
+	"25P02": "transaction-aborted",
+	"40001": "serialization-failure",
+	"40P01": "deadlock",
+	"42P01": "no-such-table",
+	"55P03": "lock-timeout",
+}
+
+func classify(err error) *faultline.Error {
+	if reply, ok := errors.AsType[*pgconn.PgError](err); ok {
+		kind, definite := refusals[reply.Code]
+		if !definite {
+			kind = "sqlstate-" + reply.Code
+		}
+		return &faultline.Error{Type: kind, Definite: definite, Fields: map[string]any{"sqlstate": reply.Code}}
+	}
+	if _, ok := errors.AsType[*net.OpError](err); ok || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed) {
+		return &faultline.Error{Type: "connection"}
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+// Package postgres tests PostgreSQL: one server, a primary with streaming replicas, or any running
+// database that speaks its protocol.
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cli"
+	"github.com/faultline/faultline/internal/sqlsystem"
+)
+
+type flags struct {
+	sqlsystem.Flags
+	replication, reads string
+}
+
+// System returns PostgreSQL, for the command line.
+func System() cli.System {
+	var s flags
+	return cli.System{
+		Name:    "postgres",
+		Summary: "Test PostgreSQL, alone or with streaming replicas",
+		Flags: func(f *pflag.FlagSet) {
+			f.StringVar(&s.replication, "replication", "", "add replicas, with async or sync replication (default: one server)")
+			f.StringVar(&s.reads, "reads", "primary", "where reads go: primary, or replica, which may be stale")
+			s.Declare(f, "PGPASSWORD")
+		},
+		Defaults: sqlsystem.Defaults(),
+		Speaks: func(dsn string) bool {
+			return strings.HasPrefix(strings.ToLower(dsn), "postgres") && strings.Contains(dsn, "://") || keywordDSN.MatchString(dsn)
+		},
+		Build: s.build,
+	}
+}
+
+func (s *flags) build(opts cli.Options) (cli.Suite, error) {
+	replication, reads := strings.ToLower(s.replication), strings.ToLower(s.reads)
+	replicated := replication != "" || reads == "replica"
+	switch {
+	case replication != "" && replication != "async" && replication != "sync":
+		return cli.Suite{}, fmt.Errorf("--replication takes async or sync, not %q", s.replication)
+	case reads != "primary" && reads != "replica":
+		return cli.Suite{}, fmt.Errorf("--reads takes primary or replica, not %q", s.reads)
+	case replicated && (len(s.DSNs) > 0 || opts.Nodes == 1):
+		return cli.Suite{}, errors.New("--replication and --reads replica need replicas to start, so they go with no --dsn and at least 2 nodes")
+	case len(s.DSNs) > 0:
+		return s.Running(database(), parseDSN, opts)
+	}
+	settings, err := s.Settings()
+	if err != nil {
+		return cli.Suite{}, err
+	}
+	// Debian and others keep the programs off PATH, or put only a link there.
+	initdb, missing := s.Find("initdb", "sudo apt-get install postgresql (or brew install postgresql)",
+		"/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin")
+	if missing == nil {
+		initdb, missing = filepath.EvalSymlinks(initdb)
+	}
+	srv := &servers{bin: filepath.Dir(initdb), settings: settings, sync: replication == "sync", replicaReads: reads == "replica"}
+	system := &faultline.System{Name: "postgres", Start: srv.start, Ready: srv.ready, Leader: leader, Route: srv.route}
+	nodes := 1
+	if replicated {
+		nodes = 3
+	}
+	return s.Suite(system, nodes, database(), missing, opts)
+}

@@ -1,0 +1,115 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/sqlsystem"
+)
+
+const port = 5432
+
+// servers starts a primary on the first node, and a replica on each of the others.
+type servers struct {
+	bin                string
+	settings           []sqlsystem.Setting
+	sync, replicaReads bool
+
+	primary *cluster.Node
+}
+
+func (s *servers) process(program string, args ...string) cluster.Process {
+	return cluster.Process{
+		Name: program, Args: append([]string{filepath.Join(s.bin, program)}, args...),
+		Env: []string{"PGPASSWORD=" + sqlsystem.Password}, NotRoot: true,
+	}
+}
+
+func (s *servers) start(ctx context.Context, c *cluster.Cluster) error {
+	s.primary = c.Nodes[0]
+	err := errors.Join(
+		s.primary.WriteFile(ctx, "password", []byte(sqlsystem.Password)),
+		s.primary.Run(ctx, s.process("initdb", "-D", "db", "-U", "postgres", "--pwfile=password", "--no-sync", "--locale=C", "-E", "UTF8", "-A", "scram-sha-256")))
+	if err != nil {
+		return err
+	}
+	const access = "host all all all scram-sha-256\nhost replication all all scram-sha-256\n"
+	if err := s.primary.WriteFile(ctx, "db/pg_hba.conf", []byte(access)); err != nil {
+		return err
+	}
+	if err := s.serve(ctx, s.primary); err != nil {
+		return err
+	}
+	if err := sqlsystem.Await(ctx, s.primary, s.ready); err != nil {
+		return err
+	}
+	var replicas errgroup.Group
+	for _, n := range c.Nodes[1:] {
+		replicas.Go(func() error {
+			err := n.Run(ctx, s.process("pg_basebackup", "-D", "db", "-R", "-X", "stream", "-c", "fast", "--no-sync",
+				"-h", s.primary.Host, "-p", strconv.Itoa(s.primary.Port(port)), "-U", "postgres"))
+			if err != nil {
+				return err
+			}
+			return s.serve(ctx, n)
+		})
+	}
+	return replicas.Wait()
+}
+
+func (s *servers) serve(ctx context.Context, n *cluster.Node) error {
+	settings := []string{
+		"listen_addresses=" + n.Host, fmt.Sprint("port=", n.Port(port)), "unix_socket_directories=",
+		"max_connections=500",
+		// These keep a killed server from leaving files outside its folder.
+		"dynamic_shared_memory_type=mmap",
+		// These only shorten waits, and keep a replica that was cut off able to catch up.
+		"deadlock_timeout=50ms", "wal_retrieve_retry_interval=100ms", "wal_keep_size=1GB", "hot_standby_feedback=on",
+		fmt.Sprint("max_wal_senders=", 2*cluster.MaxNodes), fmt.Sprint("max_replication_slots=", cluster.MaxNodes),
+	}
+	if s.sync {
+		settings = append(settings, "synchronous_standby_names=ANY 1 (*)")
+	}
+	for _, setting := range s.settings {
+		settings = append(settings, setting.Name+"="+setting.Value)
+	}
+	args := []string{"-D", "db"}
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
+	return n.Start(ctx, s.process("postgres", args...))
+}
+
+// ready wants a replica to have replayed all that the primary has flushed by now.
+func (s *servers) ready(ctx context.Context, n *cluster.Node) error {
+	flushed, err := ask(ctx, s.primary, "SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint")
+	if err != nil || n == s.primary {
+		return err
+	}
+	position, err := strconv.ParseInt(flushed, 10, 64)
+	if err != nil {
+		return err
+	}
+	for ctx.Err() == nil {
+		var caughtUp string
+		if caughtUp, err = ask(ctx, n, fmt.Sprintf("SELECT pg_last_wal_replay_lsn() - '0/0' >= %d", position)); err != nil || caughtUp == "true" {
+			return err
+		}
+	}
+	return errors.New("the replica is behind the primary")
+}
+
+func leader(_ context.Context, c *cluster.Cluster) (*cluster.Node, error) { return c.Nodes[0], nil }
+
+func (s *servers) route(_ *cluster.Cluster, placed *cluster.Node) (*cluster.Node, bool) {
+	if s.replicaReads {
+		return placed, placed != s.primary
+	}
+	return s.primary, false
+}
