@@ -235,6 +235,25 @@ func TestAgreesWithPorcupineOnLongHistories(t *testing.T) {
 	})
 }
 
+// A wide sweep proves a violation from the recent past alone, which lacks what a stale get shows.
+func TestLateWitnessKeepsOldWrites(t *testing.T) {
+	for seed := range 10 {
+		h := simulation{ops: 400, clients: 14}.run(t, uniqueKV, rand.New(rand.NewPCG(uint64(seed), 0)))
+		gets := slices.DeleteFunc(slices.Clone(h.Ops), func(op history.Op) bool { return op.F != "get" })
+		stale := &h.Ops[slices.Index(h.Ops, gets[len(gets)-10])]
+		stale.Output = gets[20].Output
+		// An empty text rules out the method that needs no search.
+		empty := &h.Ops[slices.Index(h.Ops, gets[0])]
+		empty.F, empty.Input, empty.Outcome = "append", history.String(""), history.Info
+		result := mustCheck(t, KV(Options{}), h)
+		if result.Verdict != check.Invalid {
+			t.Fatalf("seed %d: got %+v", seed, result)
+		}
+		empty.Outcome = history.Fail
+		keepsPieces(t, h, result.Anomalies[0])
+	}
+}
+
 func TestLinearizableAgreesWithBruteForce(t *testing.T) {
 	forEachSpec(t, 500, func(t *testing.T, s *spec, rng *rand.Rand) check.Verdict {
 		h := randomHistory(t, s, rng, 11, 4, 2)

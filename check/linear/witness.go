@@ -12,16 +12,21 @@ import (
 )
 
 const (
-	// reduceSteps and traceSteps bound the work on one witness.
+	// These bound the work on one witness.
 	reduceSteps      = 1 << 26
 	reduceStepsPerOp = 1 << 10
-	traceSteps       = 1 << 24
+	finishingSteps   = 1 << 24
 	// Of the invalid keys, the first maxExamined get a witness, and those with a proof of at most
 	// smallProof operations. Of each type, maxShown are reported.
 	maxExamined = 8
 	smallProof  = 32
 	maxShown    = 3
 )
+
+// finishingBudget is for the little work that makes a proof readable, which is done even if ctx ends.
+func finishingBudget(ctx context.Context) *search.Budget {
+	return search.NewBudget(context.WithoutCancel(ctx), finishingSteps)
+}
 
 func (t *task) linearAnomalies(ctx context.Context, bad []*part) []check.Anomaly {
 	slices.SortStableFunc(bad, func(a, b *part) int { return cmp.Compare(len(a.found.Proof), len(b.found.Proof)) })
@@ -33,7 +38,7 @@ func (t *task) linearAnomalies(ctx context.Context, bad []*part) []check.Anomaly
 			continue
 		}
 		steps := reduceSteps/int64(min(1+16*i, 256)) + reduceStepsPerOp*int64(len(p.found.Proof))
-		a := t.linearAnomaly(ctx, p, p.witness(search.NewBudget(ctx, steps)))
+		a := t.linearAnomaly(ctx, p, p.witness(ctx, steps))
 		all = append(all, a)
 		counts[a.Type]++
 	}
@@ -65,21 +70,23 @@ func (p *part) linearReducer(budget *search.Budget) *search.Reducer {
 }
 
 // witness shrinks the part's proof.
-func (p *part) witness(budget *search.Budget) []search.Op {
-	r, proof := p.linearReducer(budget), p.found.Proof
-	recent := r.Recent(p.object, proof)
+func (p *part) witness(ctx context.Context, steps int64) []search.Op {
+	r := p.linearReducer(search.NewBudget(ctx, steps))
+	recent := r.Recent(p.object, p.found.Proof)
 	witness := r.Shrink(recent)
 	// A tail is a proof, but can lack the old write that a stale read saw, which a person needs.
 	// Other models cannot tell which that is, and would get back their whole history.
-	if _, ok := p.object.(registerLike); ok && !slices.Equal(recent, proof) {
-		full := r.Complete(witness, proof)
-		if len(full) > len(witness) && !r.IsInvalid(full) {
-			// The overwrite that starts the tail was dropped, and is what hides the old write.
-			full = r.Complete(recent, proof)
-		}
-		witness = r.Shrink(full)
+	if _, ok := p.object.(registerLike); !ok {
+		return witness
 	}
-	if r.Weaken == nil {
+	completer := p.linearReducer(finishingBudget(ctx))
+	if full := completer.Complete(witness, p.ops); len(full) == len(witness) || r.IsInvalid(full) {
+		witness = r.Shrink(full)
+	} else {
+		// The overwrite that starts the tail was dropped, and is what hides the old write.
+		witness = r.Shrink(completer.Complete(recent, p.ops))
+	}
+	if slices.Equal(witness, p.restore(witness)) {
 		return witness
 	}
 
@@ -100,7 +107,7 @@ func (p *part) witness(budget *search.Budget) []search.Op {
 const nonlinearizable = "nonlinearizable"
 
 func (t *task) linearAnomaly(ctx context.Context, p *part, witness []search.Op) check.Anomaly {
-	trace := search.TraceLinear(p.object, witness, search.NewBudget(context.WithoutCancel(ctx), traceSteps))
+	trace := search.TraceLinear(p.object, witness, finishingBudget(ctx))
 	a := t.anomaly(witness, trace)
 	a.Type, a.Summary = nonlinearizable, stuck("real time", a)
 	for _, op := range witness {
@@ -119,7 +126,7 @@ func (t *task) linearAnomaly(ctx context.Context, p *part, witness []search.Op) 
 func (t *task) sequentialAnomaly(ctx context.Context, proof []search.Op) check.Anomaly {
 	budget := search.NewBudget(ctx, sequentialSteps+4*reduceStepsPerOp*int64(len(proof)))
 	witness := t.sequentialReducer(budget).Shrink(proof)
-	a := t.anomaly(witness, search.TraceSequential(t.system(), witness, search.NewBudget(context.WithoutCancel(ctx), traceSteps)))
+	a := t.anomaly(witness, search.TraceSequential(t.system(), witness, finishingBudget(ctx)))
 	a.Type, a.Summary = "nonsequential", stuck("each process's order", a)
 	p := t.parts[witness[0].Key]
 	if o, ok := p.object.(*registerObject); ok && len(witness) == 1 {
