@@ -49,20 +49,43 @@ func (w *witness) fact(l link) (fact, bool) {
 	if l.kind == process || l.kind == realTime {
 		return fact{l, none, none}, true
 	}
+	// One end is tried with every micro-op, and the other with the two that could fit it, so that the
+	// cost stays linear for huge transactions.
 	for tails, heads := range w.shared(l.from, l.to) {
-		for _, tail := range tails {
+		var candidates []fact
+		if l.kind == wr {
+			first := tails[max(slices.IndexFunc(tails, func(at int32) bool { return w.mops[at].is(isWrite) }), 0)]
+			final := w.finalOf(tails)
 			for _, head := range heads {
-				if f := (fact{l, tail, head}); w.gives(f) {
-					return f, true
-				}
+				candidates = append(candidates, fact{l, final, head}, fact{l, first, head})
 			}
+		} else {
+			final := w.finalOf(heads)
+			for _, tail := range tails {
+				candidates = append(candidates, fact{l, tail, w.successor(tail, l.to)}, fact{l, tail, final})
+			}
+		}
+		if i := slices.IndexFunc(candidates, w.gives); i >= 0 {
+			return candidates[i], true
 		}
 	}
 	return fact{}, false
 }
 
-// gives reports whether two micro-ops on one key are a reason for their link.
+// successor returns the next version after a write that is txn's or is certain to have committed.
+func (t *table) successor(write, txn int32) int32 {
+	next := t.mops[write].next
+	for next != none && t.writer(next) != txn && t.unknown(t.writer(next)) {
+		next = t.mops[next].next
+	}
+	return next
+}
+
+// gives reports whether two micro-ops on one key, if there are such, are a reason for their link.
 func (w *witness) gives(f fact) bool {
+	if f.tail == none || f.head == none || w.writer(f.head) != f.to {
+		return false
+	}
 	tail, head := &w.mops[f.tail], &w.mops[f.head]
 	k := &w.keys[tail.key]
 	if k.tangled || tail.is(isWrite) != (f.kind != rw) || head.is(isWrite) != (f.kind != wr) ||
@@ -79,11 +102,11 @@ func (w *witness) gives(f fact) bool {
 	case f.kind == rw:
 		return head.is(isFinal) && (tail.source == initial || tail.source >= 0 && w.mops[tail.source].next == f.head)
 	case f.kind == ww:
-		next := tail.next
-		for next != none && next != f.head && w.unknown(w.writer(next)) {
-			next = w.mops[next].next
-		}
+		next := w.successor(f.tail, f.to)
 		return tail.is(isListed) && (next == f.head || next == none && !head.is(isListed))
+	}
+	if !tail.is(isFinal) {
+		return false
 	}
 	_, _, _, ok := w.reason(pair{f.tail, f.head}, k)
 	return ok

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/faultline/faultline/check"
@@ -86,4 +87,14 @@ func TestALongStaleReadHasAShortWitness(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Trying each append with each read would take minutes.
+func TestHugeTransactions(t *testing.T) {
+	var appends strings.Builder
+	for i := range 50_000 {
+		fmt.Fprintf(&appends, "[:append :x %d] ", i)
+	}
+	r := checkScript(t, isolation.Options{}, appends.String()+"[:append :y 1]", "[:r :y [1]]"+strings.Repeat("[:r :x []]", 50_000))
+	wantAnomalies(t, r, "fractured-read", "G-single")
 }
