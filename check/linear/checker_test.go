@@ -118,6 +118,18 @@ func TestDivergentReads(t *testing.T) {
 	}
 }
 
+// No choice of the appends has an odd length, and there are too many choices to try.
+func TestHardWitnessHasATrace(t *testing.T) {
+	var text strings.Builder
+	for i := range 40 {
+		fmt.Fprintf(&text, "%d append- %q;", i+1, strings.Repeat("aa", i+1))
+	}
+	fmt.Fprintf(&text, "0 get %q", strings.Repeat("a", 801))
+	if got := mustCheck(t, KV(Options{}), script(t, text.String())).Anomalies; len(got) != 1 || len(got[0].Refused) != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestLevels(t *testing.T) {
 	const stale, backward = "0 write 1; 1 read nil", "0 write 1; 1 read 1; 1 read nil"
 	then, sequential := Options{ThenSequential: true}, Options{Level: Sequential}

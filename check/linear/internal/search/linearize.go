@@ -66,6 +66,9 @@ func (s *sweep) run() Finding {
 		if !s.lossy {
 			return Finding{check.Invalid, until(s.m, s.ops, s.now)}
 		}
+		if s.tracing && s.now == last {
+			s.fallback = s.trace()
+		}
 		stuckAt = max(stuckAt, s.now)
 		retries++
 		s.width = min(2*s.width, 1<<26)

@@ -18,6 +18,7 @@ type sweep struct {
 	reusable bool
 	// tracing keeps each config's order, and nested marks a sweep that another has started.
 	tracing, nested bool
+	fallback        Trace
 
 	// returned counts the operations that have been settled.
 	returned int

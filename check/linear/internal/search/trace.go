@@ -44,12 +44,19 @@ func (s *sweep) noteReads(c *config, legal mask) {
 	}
 }
 
-// TraceLinear traces a history that is not linearizable. If the budget runs out, the trace is empty.
+// TraceLinear traces a history that is not linearizable. If the budget runs out, it gives an order that
+// got as far as the last return, or else nothing.
 func TraceLinear(m Machine, ops []Op, budget *Budget) Trace {
 	s := newSweep(m, ops, budget)
 	if s.tracing = true; s.run().Verdict != check.Invalid {
-		return Trace{}
+		return s.fallback
 	}
+	return s.trace()
+}
+
+// trace returns the longest order of a sweep that is stuck.
+func (s *sweep) trace() Trace {
+	m, ops := s.m, s.ops
 	best := slices.MaxFunc(slices.Concat(s.current.configs, s.waiting.configs), func(a, b config) int {
 		return a.trail.len() - b.trail.len()
 	})
