@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/faultline/faultline/internal/hugepage"
 	"github.com/faultline/faultline/internal/parser"
 	"github.com/faultline/faultline/internal/progress"
 )
@@ -76,15 +77,17 @@ func decode(r io.Reader) (text io.Reader, size int64, err error) {
 			size = info.Size()
 		}
 	}
-	buffered := bufio.NewReaderSize(r, 64<<10)
-	text = buffered
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		if text, err = gzip.NewReader(buffered); err != nil {
+	buffered := bufio.NewReader(r)
+	switch start, _ := buffered.Peek(2); {
+	case string(start) == "\x1f\x8b":
+		if r, err = gzip.NewReader(buffered); err != nil {
 			return nil, 0, unreadable(err)
 		}
-		size = 0
+		return transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 0, nil
+	case len(start) > 0 && start[0] < utf8.RuneSelf:
+		return buffered, size, nil // it has no byte-order mark, and is spared the decoder's copying
 	}
-	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), size, nil
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), size, nil
 }
 
 // reserve makes room for a batch of events. Growing by append would copy the operations five times
@@ -100,7 +103,7 @@ func (p *pairer) reserve(events int, offset, size int64) {
 	} else if size > 0 {
 		more = have / 8
 	}
-	p.h.Ops = slices.Grow(p.h.Ops, events+more)
+	p.h.Ops = append(hugepage.Make[Op](0, have+events+more), p.h.Ops...)
 }
 
 func (e *Event) fill(raw *parser.Event, values string) (err error) {

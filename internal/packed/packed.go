@@ -38,11 +38,16 @@ const (
 
 // AppendInt appends an integer.
 func AppendInt(b []byte, n int64) []byte {
+	if uint64(n) <= maxSmall { // apart, so that it is inlined
+		return append(b, small+byte(n))
+	}
+	return appendWideInt(b, n)
+}
+
+func appendWideInt(b []byte, n int64) []byte {
 	switch {
 	case n < 0:
 		return binary.BigEndian.AppendUint64(append(b, negative), uint64(n))
-	case n <= maxSmall:
-		return append(b, small+byte(n))
 	case n <= math.MaxUint16:
 		return append(b, uint16be, byte(n>>8), byte(n))
 	case n <= math.MaxUint32:

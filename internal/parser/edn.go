@@ -100,9 +100,7 @@ func (s *scanner) ednKeyword() []byte {
 func (s *scanner) ednElements(tag, closer byte) int {
 	start := s.open(tag)
 	for s.ednPeek() != closer {
-		if n, ok := s.natural(); ok {
-			s.out = packed.AppendInt(s.out, n)
-		} else {
+		if !s.naturals(' ') {
 			s.ednValue()
 		}
 	}

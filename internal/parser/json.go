@@ -7,7 +7,7 @@ var isJSONSpace = byteSet(" \t\r\n", false)
 // jsonPeek skips white space and returns the next byte.
 func (s *scanner) jsonPeek() byte {
 	for ; s.pos < len(s.src); s.pos++ {
-		if c := s.src[s.pos]; !isJSONSpace[c] {
+		if c := s.src[s.pos]; c > ' ' || !isJSONSpace[c] {
 			return c
 		}
 	}
@@ -23,9 +23,7 @@ func (s *scanner) jsonValue() {
 	case c == '[':
 		start := s.open(packed.List)
 		for more := s.jsonPeek() != ']'; more; more = s.jsonMore(']') {
-			if n, ok := s.natural(); ok {
-				s.out = packed.AppendInt(s.out, n)
-			} else {
+			if !s.naturals(',') {
 				s.jsonValue()
 			}
 		}
