@@ -122,9 +122,6 @@ func (j *judge) assume(ctx context.Context) error {
 				versions = append(versions, e.From)
 			}
 		}
-		if n < examples {
-			versions = j.skipVersions(versions)
-		}
 		var cycle []link
 		for i, v := range versions {
 			next := versions[(i+1)%len(versions)]
@@ -133,26 +130,6 @@ func (j *judge) assume(ctx context.Context) error {
 		j.record(ctx, newCycle(cycle, cyclicVersions))
 	}
 	return nil
-}
-
-// skipVersions leaves out of a cycle the versions that an assumption leads past. A process that
-// writes a thousand versions and then reads the first makes a cycle through all of them.
-func (j *judge) skipVersions(cycle []int32) []int32 {
-	k := &j.keys[j.mops[cycle[0]].key]
-	// After a turn, the first version's place on the cycle is no longer special.
-	for range 2 {
-		var kept []int32
-		for i := 0; i < len(cycle); i++ {
-			kept = append(kept, cycle[i])
-			ahead := cycle[min(i+2, len(cycle)):]
-			i += sort.Search(len(ahead), func(n int) bool {
-				_, _, _, ok := j.reason(pair{cycle[i], ahead[n]}, k)
-				return !ok
-			})
-		}
-		cycle = rotated(kept, len(kept)-1)
-	}
-	return cycle
 }
 
 type assumer struct {
@@ -271,8 +248,10 @@ func (a *assumer) followTime(sightings []int32) {
 }
 
 // reason returns two sightings by which an assumption puts version p.earlier before p.later.
-func (j *judge) reason(p pair, k *key) (a assumption, earlier, later int32, ok bool) {
-	sightings := j.sightings(k, nil)
+func (j *judge) reason(p pair) (a assumption, earlier, later int32, ok bool) {
+	byVersion := j.sightingsByVersion(j.mops[p.earlier].key)
+	sightings := slices.Concat(byVersion[p.earlier], byVersion[p.later])
+	slices.Sort(sightings)
 	for _, a := range j.assumptions {
 		// firsts holds the best sighting of p.earlier so far, in each group that a compares within.
 		firsts := map[int]zone{}
@@ -292,4 +271,16 @@ func (j *judge) reason(p pair, k *key) (a assumption, earlier, later int32, ok b
 		}
 	}
 	return 0, none, none, false
+}
+
+// sightingsByVersion remembers its answer, since a cycle can pass through every version of a key.
+func (j *judge) sightingsByVersion(key int32) map[int32][]int32 {
+	if j.byVersion[key] == nil {
+		j.byVersion[key] = map[int32][]int32{}
+		for _, at := range j.sightings(&j.keys[key], nil) {
+			version := j.sighted(at)
+			j.byVersion[key][version] = append(j.byVersion[key][version], at)
+		}
+	}
+	return j.byVersion[key]
 }

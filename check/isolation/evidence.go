@@ -14,7 +14,7 @@ type fact struct {
 	tail, head int32
 }
 
-// facts finds the micro-ops behind each link of a cycle, and joins links that run along one list.
+// facts finds the micro-ops behind each link of a cycle, and joins links that run along one key.
 func (w *witness) facts(cycle []link) ([]fact, error) {
 	var facts []fact
 	for _, l := range cycle {
@@ -40,9 +40,16 @@ func (w *witness) facts(cycle []link) ([]fact, error) {
 }
 
 // joins reports whether a and the ww link b can be shown as one, without changing the cycle's type.
-func (t *table) joins(a, b, next fact) bool {
-	return t.lists && b.kind == ww && (a.kind == ww || a.kind == rw && next.kind != rw) &&
-		!a.open && !b.open && a.from != b.to && a.head == b.tail
+// A process that writes a thousand versions and then reads the first makes a cycle through them all.
+func (w *witness) joins(a, b, next fact) bool {
+	if a.open || b.open || a.from == b.to || a.head != b.tail {
+		return false
+	}
+	if a.kind == assumed && b.kind == assumed {
+		_, _, _, ok := w.reason(pair{a.tail, b.head})
+		return ok
+	}
+	return w.lists && b.kind == ww && (a.kind == ww || a.kind == rw && next.kind != rw)
 }
 
 func (w *witness) fact(l link) (fact, bool) {
@@ -87,8 +94,7 @@ func (w *witness) gives(f fact) bool {
 		return false
 	}
 	tail, head := &w.mops[f.tail], &w.mops[f.head]
-	k := &w.keys[tail.key]
-	if k.tangled || tail.is(isWrite) != (f.kind != rw) || head.is(isWrite) != (f.kind != wr) ||
+	if w.keys[tail.key].tangled || tail.is(isWrite) != (f.kind != rw) || head.is(isWrite) != (f.kind != wr) ||
 		f.hasRead && f.read != f.tail && f.read != f.head {
 		return false
 	}
@@ -108,7 +114,7 @@ func (w *witness) gives(f fact) bool {
 	if !tail.is(isFinal) {
 		return false
 	}
-	_, _, _, ok := w.reason(pair{f.tail, f.head}, k)
+	_, _, _, ok := w.reason(pair{f.tail, f.head})
 	return ok
 }
 
@@ -143,7 +149,7 @@ func (w *witness) evidence(f fact, settled map[pair]fact) string {
 	case f.kind == rw && w.lists:
 		return fmt.Sprintf("%s, without the %s that %s appended", w.did(f.tail), w.what(f.head), to)
 	case f.kind == assumed:
-		assumption, earlier, later, _ := w.reason(pair{f.tail, f.head}, &w.keys[w.mops[f.tail].key])
+		assumption, earlier, later, _ := w.reason(pair{f.tail, f.head})
 		return fmt.Sprintf("%s, and %s wrote %s later: %s", w.did(f.tail), to, w.what(f.head), w.because(assumption, earlier, later))
 	}
 

@@ -21,6 +21,8 @@ type judge struct {
 	graph, splitGraph, writeGraph *graph.Graph
 	sortings                      map[stage]*graph.Sorting
 	finders                       map[*graph.Graph]*graph.Finder
+	// byVersion holds, for each key that has been explained, the sightings of each version.
+	byVersion map[int32]map[int32][]int32
 	// outset is the last saturation to be set up, as it was before its first round.
 	outset *saturation
 
@@ -52,6 +54,7 @@ func newJudge(t *table, opts Options, asked []level, found *findings) *judge {
 		table: t, opts: opts, asked: asked, found: found, sortings: map[stage]*graph.Sorting{},
 		stages: map[stage]bool{}, searches: map[stage]outcome{}, views: map[view]outcome{},
 		finders: map[*graph.Graph]*graph.Finder{}, disproved: map[rule]bool{}, tallies: map[string]*tally{},
+		byVersion: map[int32]map[int32][]int32{},
 	}
 	j.assumptions = opts.assumptions(t.writeFunction())
 	return j

@@ -89,6 +89,20 @@ func TestALongStaleReadHasAShortWitness(t *testing.T) {
 	}
 }
 
+// The cycle passes through every version of :x, and so does each look for an edge's reason.
+func TestALongRunOfAssumedVersionsIsOneEdge(t *testing.T) {
+	const n = 40_000
+	txns := []string{"p0 [:w :x 0] [:w :y 1]"}
+	for i := 1; i <= n; i++ {
+		txns = append(txns, fmt.Sprintf("p0 [:w :x %d]", i))
+	}
+	txns = append(txns, fmt.Sprintf("[:r :x %d] [:r :y nil]", n))
+	r := checkScript(t, isolation.Options{Levels: []isolation.Level{isolation.Serializable}, SequentialKeys: true}, txns...)
+	if len(r.Anomalies) != 1 || len(r.Anomalies[0].Edges) != 3 {
+		t.Errorf("got %v with %v, or a long witness", r.Verdict, types(r))
+	}
+}
+
 // Trying each append with each read would take minutes.
 func TestHugeTransactions(t *testing.T) {
 	var appends strings.Builder
