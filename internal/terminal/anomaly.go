@@ -87,8 +87,8 @@ func (p *Printer) witness(a *check.Anomaly) {
 	var table strings.Builder
 	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', tabwriter.DiscardEmptyColumns)
 	for _, op := range ops[from:to] {
-		cells := []string{fmt.Sprint("#", op.Invoke.Index), when(&op, timed), who(&op), p.what(&op, keyed),
-			op.Outcome.String(), p.cut(remark[op.Invoke.Index], 200)}
+		cells := []string{fmt.Sprint("#", op.Invoke.Index), when(&op, timed), who(&op), op.Outcome.String(),
+			p.what(&op, keyed), p.cut(remark[op.Invoke.Index], 200)}
 		for i, cell := range cells {
 			cells[i] = Clean(cell)
 		}
@@ -147,7 +147,7 @@ func (p *Printer) what(op *history.Op, withKey bool) string {
 	}
 	isRead := strings.EqualFold(op.F, "read") && op.Outcome == history.OK
 	switch {
-	case isRead || !op.Output.IsZero() && (op.Input.IsZero() || op.Input.Len() > 0 && op.Input.Len() == op.Output.Len()):
+	case isRead || !op.Output.IsZero() && (op.Input.IsZero() || op.Input.IsList() && op.Output.IsList()):
 		words = append(words, p.value(op.Output))
 	case !op.Output.IsZero() && op.Output != op.Input:
 		words = append(words, p.value(op.Input), "->", p.value(op.Output))
@@ -165,12 +165,21 @@ func (p *Printer) value(v history.Value) string {
 		isTriple := item.Unpack(&f, &key, &value)
 		name, isText := f.Text()
 		if !isTriple || !isText {
-			return p.cut(v.String(), 80)
+			return p.tail(v, 12)
 		}
-		microOps = append(microOps, fmt.Sprintf("[%s %s %s]", name, p.cut(key.String(), 40), p.cut(value.String(), 25)))
+		microOps = append(microOps, fmt.Sprintf("[%s %s %s]", name, p.cut(key.String(), 40), p.tail(value, 4)))
 	}
 	if len(microOps) == 0 {
-		return p.cut(v.String(), 80)
+		return p.cut(v.String(), 120)
 	}
 	return p.cut(strings.Join(microOps, " "), 400)
+}
+
+// tail shows a long list by its last n elements, which are its newest.
+func (p *Printer) tail(v history.Value, n int) string {
+	items := slices.Collect(v.Items())
+	if p.all || len(items) <= n+1 {
+		return p.cut(v.String(), 120)
+	}
+	return p.cut("[… "+history.List(items[len(items)-n:]...).String()[1:], 120)
 }

@@ -24,13 +24,15 @@ type MatrixRow struct {
 func (p *Printer) Matrix(rows []MatrixRow) {
 	var table strings.Builder
 	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(columns, "SQL level\tExpected\tStrongest not ruled out\tCommitted\tAnomalies seen")
+	fmt.Fprintln(columns, "SQL level\tExpected\tStrongest not ruled out\tAnomalies seen")
 	for _, row := range rows {
 		expected, strongest := row.Expected, cmp.Or(strings.Join(row.NotRuledOut, ", "), "none")
 		var seen []string
 		for _, a := range row.Anomalies {
-			if name := fmt.Sprintf("%s ×%d", a.Type, a.Count); !slices.Contains(seen, name) {
-				seen = append(seen, name)
+			// The plain form of a cycle comes first, and says more than the forms that need an order.
+			plain := strings.TrimSuffix(strings.TrimSuffix(a.Type, "-realtime"), "-process")
+			if !slices.Contains(seen, plain) && !slices.Contains(seen, a.Type) {
+				seen = append(seen, a.Type)
 			}
 		}
 		switch {
@@ -39,18 +41,16 @@ func (p *Printer) Matrix(rows []MatrixRow) {
 		case !row.Kept:
 			expected += " (BROKEN)"
 		}
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%d\t%s\n", strings.ToUpper(strings.ReplaceAll(row.Isolation, "-", " ")),
-			expected, strongest, row.Operations.OK, cmp.Or(strings.Join(seen, ", "), "none"))
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\n", strings.ToUpper(strings.ReplaceAll(row.Isolation, "-", " ")),
+			expected, strongest, cmp.Or(strings.Join(seen, ", "), "none"))
 	}
 	_ = columns.Flush() // a Builder cannot fail
 	for line := range strings.Lines(table.String()) {
 		p.line("%s", strings.TrimSuffix(line, "\n"))
 	}
 	p.line("")
-	p.line("A model that is not ruled out may still fall to a longer run. For the proofs:")
+	p.line("A model that is not ruled out may still fall to a longer run. For each level's proofs:")
 	for _, row := range rows {
-		if len(row.Anomalies) > 0 {
-			fmt.Fprintln(p.w, " ", Clean(shellWords([]string{row.Command[0], "check", row.Dir})), " #", row.Isolation)
-		}
+		fmt.Fprintf(p.w, "  %s  # %s, %d committed\n", Clean(shellWords([]string{row.Command[0], "check", row.Dir})), row.Isolation, row.Operations.OK)
 	}
 }

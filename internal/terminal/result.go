@@ -108,7 +108,7 @@ func (p *Printer) notes(r *check.Result) {
 		if !p.all && len(ruledOut) > 4 {
 			ruledOut = append(ruledOut[:3:3], fmt.Sprintf("%d more", len(ruledOut)-3))
 		}
-		p.line("  Ruled out: %s. Strongest not ruled out: %s.",
+		p.line("  Ruled out: %s. Strongest checked and not ruled out: %s.",
 			strings.Join(ruledOut, ", "), cmp.Or(strings.Join(r.NotRuledOut, ", "), "none"))
 	}
 	for _, note := range r.Notes {

@@ -81,7 +81,9 @@ func (s *Status) Check(name string, u progress.Update) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.routine(func() string {
-		if u.Total <= 0 {
+		if u.Total <= 0 && u.Done == 0 {
+			return name + ": " + u.Stage
+		} else if u.Total <= 0 {
 			return fmt.Sprintf("%s: %s, %s so far", name, u.Stage, humanize.Comma(u.Done))
 		}
 		return fmt.Sprintf("%s: %s, %d%%", name, u.Stage, min(100*u.Done/u.Total, 100))

@@ -49,7 +49,7 @@ func width(w io.Writer) int {
 	return cmp.Or(columns, 80) // a new pseudo-terminal has no size
 }
 
-// shorten cuts s to n characters. It cuts the middle, since a list's newest elements are at its end.
+// shorten cuts s to n characters. It cuts the middle, since either end may be what tells it apart.
 func shorten(s string, n int) string {
 	if utf8.RuneCountInString(s) <= n {
 		return s

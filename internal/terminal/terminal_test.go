@@ -43,8 +43,8 @@ func TestRun(t *testing.T) {
 	want := `invalid  db~register~kill: not linearizable
   Tested 1,203 operations (1,200 ok, 0 fail, 3 info), under kill ×2.
   stale-read on key 1 (one of 2): #6 missed #4.
-    #4  4.0000s-5.0000s  process 0 on n1             write 1   ok  state 1
-    #6  6.0000s-7.0000s  process 4 (client 1) on n2  read nil  ok  cannot come next: it holds 1
+    #4  4.0000s-5.0000s  process 0 on n1             ok  write 1   state 1
+    #6  6.0000s-7.0000s  process 4 (client 1) on n2  ok  read nil  cannot come next: it holds 1
   Fault in force: kill (n3 killed) from 3.000s to 9.000s
   Also found, and shown by faultline check --verbose: other (1)
   Warning: db on n2 died (exit status 1), and no fault killed it. See nodes/n2/db.log.

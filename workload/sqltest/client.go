@@ -100,8 +100,15 @@ func (c *client) begin(ctx context.Context) (err error) {
 	if c.owner.ReadOnly && c.ReplicaLimit != sql.LevelDefault {
 		level = min(level, c.ReplicaLimit)
 	}
+	name := strings.ToUpper(level.String())
+	if c.levelBySession {
+		if _, err := c.exec(ctx, "SET SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL %s", name); err != nil {
+			return err
+		}
+		level = sql.LevelDefault
+	}
 	c.tx, err = c.conn.BeginTx(ctx, &sql.TxOptions{Isolation: level})
-	c.log("BEGIN "+strings.ToUpper(level.String()), nil, err)
+	c.log("BEGIN "+name, nil, err)
 	return err
 }
 
@@ -109,7 +116,7 @@ func (c *client) classify(err error) *faultline.Error {
 	if ours, ok := errors.AsType[*faultline.Error](err); ok {
 		return ours
 	}
-	known := faultline.Error{Type: "unclassified"}
+	var known faultline.Error
 	if answer := c.Classify(err); answer != nil {
 		known = *answer
 	} else if errors.Is(err, context.DeadlineExceeded) {

@@ -13,6 +13,17 @@ type dialect struct {
 	concat string
 	// conflict follows an INSERT, and comes before the assignments for a row that exists.
 	conflict string
+	// levelBySession is set where the driver cannot ask for the isolation level as it begins.
+	levelBySession bool
+}
+
+func probeBegin(ctx context.Context, c *client) error {
+	nothing := func() error { return nil }
+	err := c.transact(ctx, nothing)
+	if c.levelBySession = err != nil; c.levelBySession && c.transact(ctx, nothing) != nil {
+		return fmt.Errorf("beginning a transaction at %s: %w", levelName(c.level), err)
+	}
+	return nil
 }
 
 // probeDialect finds the dialect by trying each spelling and looking at what it did: MySQL takes ||
@@ -27,6 +38,9 @@ func (c *client) probeDialect(ctx context.Context) error {
 	}
 	if n, err := c.exec(ctx, "UPDATE %s SET val = 'a' WHERE id = 1", table); err != nil || n != 1 {
 		return errors.Join(err, errors.New("an UPDATE must count the rows that it matches; with MySQL's driver, set clientFoundRows=true"))
+	}
+	if _, err := c.query(ctx, "SELECT val FROM %s", table); err != nil {
+		return err // or it would be taken below for a spelling that does not work
 	}
 	works := func(statement string) bool {
 		_, resetErr := c.exec(ctx, "UPDATE %s SET val = 'a' WHERE id = 1", table)

@@ -111,7 +111,7 @@ func (s *suite) withTables(w faultline.Workload, tables tableSet) faultline.Work
 	setup := w.Setup
 	w.Setup = func(ctx context.Context, owner *faultline.Client) error {
 		s.schema = schema{prefix: "faultline_" + strings.ToLower(rand.Text()[:8]) + "_"}
-		if err := s.administer(ctx, owner, tables); err != nil || setup == nil {
+		if err := s.administer(ctx, owner, tables, probeBegin); err != nil || setup == nil {
 			return err
 		}
 		return setup(ctx, owner)
@@ -135,12 +135,17 @@ func dropTables(ctx context.Context, c *client) (err error) {
 	return err
 }
 
-// administer does work outside the history, with no transaction around it.
-func (s *suite) administer(ctx context.Context, owner *faultline.Client, work tableSet) error {
+// administer does work outside the history, on a connection of its own.
+func (s *suite) administer(ctx context.Context, owner *faultline.Client, steps ...func(context.Context, *client) error) error {
 	c := s.newClient(owner)
 	defer c.Close()
 	if err := c.dial(ctx); err != nil {
 		return fmt.Errorf("connecting: %w", err)
 	}
-	return work(ctx, c)
+	for _, step := range steps {
+		if err := step(ctx, c); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -40,7 +40,7 @@ func parseDSN(dsn string) (func() *sql.DB, error) {
 		return nil, errors.New("it cannot be read; write postgres://user@host:port/database, or host=... dbname=...")
 	}
 	// No statement comes twice, so preparing one would only add a round trip.
-	config.DefaultQueryExecMode = pgx.QueryExecModeSimpleProtocol
+	config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	return func() *sql.DB { return stdlib.OpenDB(*config) }, nil
 }
 
