@@ -167,6 +167,23 @@ func TestAWitnessNamesItsAssumptions(t *testing.T) {
 	}
 }
 
+// Each write of unknown outcome here may have been read, and then rolled back.
+func TestAssumptionsAllowADirtyReadToBeUndone(t *testing.T) {
+	for name, txns := range map[string][]string{
+		"back to nil":      {"info [:w :x 1]", "p0 [:r :x 1]", "p0 [:r :x nil]"},
+		"back to an older": {"p0 [:w :x 1]", "info [:w :x 2]", "p0 [:r :x 2]", "p0 [:r :x 1]"},
+		"G0": {
+			"[:w :x 1] [:w :y 1]", "info [:w :x 2] [:w :y 2]", "p0 [:r :x 1] [:r :y 2]", "p0 [:r :x 2] [:r :y 1]",
+		},
+	} {
+		r := checkScript(t, isolation.Options{Levels: []isolation.Level{"ru", "rc"}, SequentialKeys: true}, txns...)
+		if r.Summary != "violates read-committed" || !slices.Equal(r.NotRuledOut, []string{"read-uncommitted"}) ||
+			!strings.Contains(r.Anomalies[0].Summary, "is unknown") {
+			t.Errorf("%s: got %+v", name, r)
+		}
+	}
+}
+
 func TestEachPlaceIsCountedAndAFewExplained(t *testing.T) {
 	var txns []string
 	for i := range 10 {

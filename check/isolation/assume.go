@@ -87,17 +87,39 @@ func (v *versionOrder) emit(b *graph.Builder, node func(version int32) int32) {
 
 // assume works out the order of versions that the assumptions give. If they contradict themselves,
 // that is the anomaly, and nothing else is drawn from them.
-func (j *judge) assume(ctx context.Context) error {
+//
+// Writes of unknown outcome are left out at first, for read uncommitted. That level allows 2 to be
+// read, its transaction to time out and be rolled back, and the older 1 to be read again.
+func (j *judge) assume(ctx context.Context) (err error) {
 	if len(j.assumptions) == 0 {
 		return nil
 	}
-	a := assumer{judge: j, versionOrder: versionOrder{versions: int32(len(j.mops))}}
+	j.assumedOfKnown, err = j.orderVersions(ctx, cyclicVersions)
+	j.assumed = j.assumedOfKnown
+	contradicted := j.found.counts[cyclicVersions] > 0 || len(j.disproved) > 0
+	if err != nil || contradicted ||
+		!slices.ContainsFunc(j.txns, func(t transaction) bool { return t.committed && t.outcome == history.Info }) {
+		return err
+	}
+	all, err := j.orderVersions(ctx, cyclicIfCommitted)
+	if all.edges != nil {
+		j.assumed = all
+	}
+	return err
+}
+
+// orderVersions returns the assumed order. If that has cycles, it records them as p, and returns no edges.
+func (j *judge) orderVersions(ctx context.Context, p phenomenon) (versionOrder, error) {
+	a := assumer{judge: j, versionOrder: versionOrder{versions: int32(len(j.mops))}, cyclic: p}
 	var sightings []int32
 	for i := range j.keys {
 		if err := ctx.Err(); err != nil {
-			return err
+			return versionOrder{}, err
 		}
-		sightings = j.sightings(&j.keys[i], sightings[:0])
+		sightings = slices.DeleteFunc(j.sightings(&j.keys[i], sightings[:0]), func(at int32) bool {
+			version := j.sighted(at)
+			return p == cyclicVersions && version != initial && j.unknown(j.writer(version))
+		})
 		for _, assumption := range j.assumptions {
 			[...]func([]int32){a.followReads, a.followProcesses, a.followTime}[assumption](sightings)
 		}
@@ -105,16 +127,15 @@ func (j *judge) assume(ctx context.Context) error {
 	g := graph.Build(len(j.mops), func(b *graph.Builder) { a.emit(b, func(version int32) int32 { return version }) })
 	sorting, err := g.Sort(ctx, writeEdges, nil)
 	if err != nil {
-		return err
+		return versionOrder{}, err
 	}
 	if len(sorting.Cyclic) == 0 {
-		j.assumed = a.versionOrder
-		return nil
+		return a.versionOrder, nil
 	}
 	finder := g.Finder()
 	for n, component := range sorting.Cyclic {
 		if n > 0 && ctx.Err() != nil {
-			return ctx.Err()
+			break
 		}
 		var versions []int32
 		for _, e := range finder.Cycle(sorting, component, writeEdges, 1, nil) {
@@ -127,14 +148,16 @@ func (j *judge) assume(ctx context.Context) error {
 			next := versions[(i+1)%len(versions)]
 			cycle = append(cycle, link{from: j.writer(v), to: j.writer(next), kind: assumed, pair: pair{v, next}})
 		}
-		j.record(ctx, newCycle(cycle, cyclicVersions))
+		j.record(ctx, newCycle(cycle, p))
 	}
-	return nil
+	return versionOrder{}, ctx.Err()
 }
 
 type assumer struct {
 	*judge
 	versionOrder
+	// cyclic is what a contradiction is recorded as.
+	cyclic phenomenon
 	latest map[int][]int32
 	zoneOf map[int32]int
 	zones  []zone
@@ -145,7 +168,7 @@ func (a *assumer) bound(earlier, later int32) {
 	switch from, to := a.sighted(earlier), a.sighted(later); {
 	case from == initial || from == to:
 	case to == initial:
-		a.found.add(cyclicVersions, finding{read: later, other: earlier, third: none})
+		a.found.add(a.cyclic, finding{read: later, other: earlier, third: none})
 	default:
 		a.add(from, to)
 	}

@@ -53,9 +53,9 @@ func (j *judge) graphOf(s stage) (g *graph.Graph, offset int32) {
 			j.splitGraph = split(j.graph, int32(len(j.txns)))
 		}
 		return j.splitGraph, int32(j.graph.Len())
-	case s.shape == writeCycles && j.lists:
+	case s.shape == writeCycles && (j.lists || len(j.assumptions) > 0):
 		if j.writeGraph == nil {
-			j.writeGraph = j.withoutUnknown(j.graph)
+			j.writeGraph = j.withoutUnknown()
 		}
 		return j.writeGraph, 0
 	}
@@ -210,7 +210,7 @@ func (c *cycleFinder) prove(edges []graph.Edge) *proof {
 	}
 	cycle := c.contract(nodes, c.offset)
 	p := newCycle(cycle, classify(cycle))
-	if c.lists && p.worst() == g0 && slices.ContainsFunc(cycle, func(l link) bool { return c.unknown(l.from) }) {
+	if p.worst() == g0 && slices.ContainsFunc(cycle, func(l link) bool { return c.unknown(l.from) }) {
 		p.needs.phenomena |= abortedRead // which is what it is, if that transaction was rolled back
 	}
 	return p

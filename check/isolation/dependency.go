@@ -211,24 +211,28 @@ func (t *table) rereads(read int32) bool {
 	return !next.is(isWrite) && next.source != m.source
 }
 
-// withoutUnknown returns the ww and order edges of g, as if no append of unknown outcome had committed.
+// withoutUnknown returns the ww and order edges, as if no write of unknown outcome had committed.
 //
 // Under read uncommitted, being read does not show that one did. If T appends to x before U does and
 // to y after U, and times out, that is no G0: T may have been rolled back after the lists were read.
-func (t *table) withoutUnknown(g *graph.Graph) *graph.Graph {
-	return graph.Build(g.Len(), func(b *graph.Builder) {
-		b.Copy(g, realTimeOrder.edges())
-		for i := range t.keys {
-			last := int32(none)
-			for n, w := range slices.Concat(t.keys[i].listed, t.keys[i].open) {
-				if t.unknown(t.writer(w)) {
+func (j *judge) withoutUnknown() *graph.Graph {
+	return graph.Build(j.graph.Len(), func(b *graph.Builder) {
+		b.Copy(j.graph, realTimeOrder.edges())
+		j.assumedOfKnown.emit(b, j.writer)
+		for i := range j.keys {
+			k, last := &j.keys[i], int32(none)
+			if len(k.listed) == 0 {
+				continue
+			}
+			for n, w := range slices.Concat(k.listed, k.open) {
+				if j.unknown(j.writer(w)) {
 					continue
 				}
 				if last != none {
-					b.Edge(last, t.writer(w), ww)
+					b.Edge(last, j.writer(w), ww)
 				}
-				if n < len(t.keys[i].listed) {
-					last = t.writer(w)
+				if n < len(k.listed) {
+					last = j.writer(w)
 				}
 			}
 		}

@@ -76,6 +76,9 @@ func settle(cases []proofCase) (rest []proofCase, settled map[pair]fact) {
 
 func (w *witness) explainCases(p phenomenon, all []proofCase) check.Anomaly {
 	var a check.Anomaly
+	if p == cyclicIfCommitted {
+		p = cyclicVersions
+	}
 	cases, settled := settle(all)
 	var sentences []string
 	for i, c := range cases {

@@ -52,10 +52,11 @@ func (j *judge) explainFinding(p phenomenon, f finding) check.Anomaly {
 	case lostUpdate:
 		a.Summary = fmt.Sprintf("%s and %s both read %s at %s, and both went on to write it, so neither saw the other's write.",
 			w.who(f.other), w.who(f.read), j.what(f.read), j.where(f.read))
-	case cyclicVersions:
+	case cyclicVersions, cyclicIfCommitted:
 		assumption, earlier, later, _ := j.reason(pair{j.sighted(f.other), initial})
 		clear(w.involved)
 		a.Summary = fmt.Sprintf("%s. But nil is the first version of every key.", w.because(assumption, earlier, later))
+		a.Summary += w.vouch(j.writer(j.sighted(f.other)))
 	}
 	return w.finish(a)
 }

@@ -17,7 +17,7 @@ type judge struct {
 	assumptions []assumption
 
 	timeline                      timeline
-	assumed                       versionOrder
+	assumed, assumedOfKnown       versionOrder
 	graph, splitGraph, writeGraph *graph.Graph
 	sortings                      map[stage]*graph.Sorting
 	finders                       map[*graph.Graph]*graph.Finder

@@ -55,6 +55,7 @@ const (
 	unwrittenValue phenomenon = 1 << iota
 	duplicateElements
 	cyclicVersions
+	cyclicIfCommitted // cyclicVersions, by way of a write of unknown outcome
 	abortedRead
 	intermediateRead
 	dirtyUpdate
@@ -73,11 +74,12 @@ const (
 	g2Item
 )
 
-// Two pairs share a name: a weaker level forbids the first of the pair, and a stronger one both.
+// Three pairs share a name: a weaker level forbids the first of the pair, and a stronger one both.
 var phenomenonNames = map[phenomenon]string{
 	unwrittenValue:    "unwritten-value",
 	duplicateElements: "duplicate-elements",
 	cyclicVersions:    "cyclic-versions",
+	cyclicIfCommitted: "cyclic-versions",
 	abortedRead:       "G1a",
 	intermediateRead:  "G1b",
 	dirtyUpdate:       "dirty-update",
@@ -100,7 +102,7 @@ var phenomenonNames = map[phenomenon]string{
 const (
 	readUncommitted = unwrittenValue | duplicateElements | cyclicVersions | g0
 	readCommitted   = readUncommitted | abortedRead | intermediateRead | dirtyUpdate | futureRead |
-		missedOwnWrite | incompatibleOrder | g1c
+		missedOwnWrite | incompatibleOrder | cyclicIfCommitted | g1c
 	monotonicAtomicView = readCommitted | missedObserved
 	readAtomic          = monotonicAtomicView | changedRead | fracturedRead
 	causal              = readAtomic | missedCause

@@ -30,8 +30,8 @@ func allows(h tiny, level isolation.Level, opts isolation.Options) bool {
 
 	if o.base != "serializable" && o.base != "repeatable-read" && o.base != "snapshot-isolation" {
 		for i := range h.txns {
-			// Where dirty reads are allowed, an append that was read may yet have been rolled back.
-			t, dirty := &h.txns[i], h.lists && o.base == "read-uncommitted"
+			// Where dirty reads are allowed, a write that was read may yet have been rolled back.
+			t, dirty := &h.txns[i], o.base == "read-uncommitted"
 			if t.outcome == history.OK || t.outcome == history.Info && o.wasRead(t) && !dirty {
 				o.committed = append(o.committed, t)
 			}
