@@ -8,11 +8,9 @@ import (
 )
 
 var (
-	wrongTotal        = flaw{"wrong-total", "wrong total"}
-	negativeBalance   = flaw{"negative-balance", "negative balance"}
-	nilBalance        = flaw{"nil-balance", "nil balance"}
-	missingAccount    = flaw{"missing-account", "incomplete read"}
-	unexpectedAccount = flaw{"unexpected-account", "unexpected account"}
+	wrongTotal      = flaw{"wrong-total", "wrong total"}
+	negativeBalance = flaw{"negative-balance", "negative balance"}
+	nilBalance      = flaw{"nil-balance", "nil balance"}
 )
 
 // BankOptions describe a bank.
@@ -26,8 +24,8 @@ type BankOptions struct {
 // Bank checks accounts that transfers move money between. A read returns a map from accounts to
 // balances, or a list of balances. Transfers themselves are not examined.
 //
-// Every read must have the same accounts as the first, and an integer for each. They must add up to
-// the total, and none may be negative.
+// A read's balances must be integers that add up to the total, and none may be negative. It need not
+// have the same accounts as another read, since some stores keep no row for an empty account.
 func Bank(opts BankOptions) Checker {
 	return scanner{model: "bank", functions: []string{"transfer", "read"}, judge: opts.judge}
 }
@@ -35,23 +33,23 @@ func Bank(opts BankOptions) Checker {
 type bankScan struct {
 	*scan
 	BankOptions
-	// first is the read that gives the accounts, and the total unless that is an option.
+	// first is the read that gives the total, unless that is an option.
 	first *history.Op
 	total sum
-	// seen holds the latest read of each account.
-	seen map[history.Value]*history.Op
+	// funded counts the reads that have any account, and wrong those with another total.
+	funded, wrong int
 }
 
 func (o BankOptions) judge(sc *scan) (Result, error) {
-	s := bankScan{scan: sc, BankOptions: o, seen: map[history.Value]*history.Op{}}
+	s := bankScan{scan: sc, BankOptions: o}
 	reads := withOutcome(history.OK, s.byFunction["read"])
 	if len(reads) == 0 {
 		return untestedBecause("the accounts were never read"), nil
 	}
 	s.first = firstWholeRead(reads)
-	for account, balance := range balances(s.first) {
+	for _, balance := range balances(s.first) {
 		n, _ := balance.Int()
-		s.total, s.seen[account] = s.total.plus(sumOf(n)), nil
+		s.total = s.total.plus(sumOf(n))
 	}
 	if o.Total != nil {
 		s.total = sumOf(*o.Total)
@@ -61,19 +59,27 @@ func (o BankOptions) judge(sc *scan) (Result, error) {
 			return Result{}, err
 		}
 	}
-	if len(s.seen) == 0 {
+	switch {
+	case s.funded == 0:
 		return untestedBecause("no read found an account"), nil
+	case o.Total == nil && len(reads) == 1:
+		return untestedBecause("only one read succeeded, and there is no --total to compare it with"), nil
 	}
 
 	r := Result{
 		Verdict: Valid, Summary: "every read adds up to the total",
-		Counts: map[string]int{"accounts": len(s.seen), "reads": len(reads)},
+		Counts: map[string]int{"accounts": countAccounts(s.first), "reads": len(reads)},
 	}
-	if o.Total == nil {
-		r.Notes = []string{fmt.Sprintf("No total was given, so it is taken to be that of the first read, %s.", s.total)}
-		if len(reads) == 1 {
-			r.Notes = append(r.Notes, "There is no other read to compare that total with.")
-		}
+	if o.Total != nil {
+		return r, nil
+	}
+	source := "first read"
+	if s.first != reads[0] {
+		source = "first whole read"
+	}
+	r.Notes = []string{fmt.Sprintf("No total was given, so it is taken to be that of the %s, %s.", source, s.total)}
+	if 2*s.wrong >= len(reads) {
+		r.Notes = append(r.Notes, "That read may itself be the wrong one: give --total to tell.")
 	}
 	return r, nil
 }
@@ -111,6 +117,13 @@ func balances(read *history.Op) iter.Seq2[history.Value, history.Value] {
 	}
 }
 
+func countAccounts(read *history.Op) (n int) {
+	for range balances(read) {
+		n++
+	}
+	return n
+}
+
 func (s *bankScan) checkRead(read *history.Op) error {
 	if v := read.Output; !v.IsMap() && !v.IsList() && !v.IsZero() {
 		return history.Errorf(read.Complete.Line, "a read must return a map of accounts to balances, not %.60s", v)
@@ -121,12 +134,7 @@ func (s *bankScan) checkRead(read *history.Op) error {
 		if s.stopped(read) {
 			return nil
 		}
-		if _, known := s.seen[account]; known {
-			s.seen[account] = read
-			found++
-		} else {
-			s.report(unexpectedAccount, func() (string, []*history.Op) { return s.explainAccount(account, read, s.first) }, account)
-		}
+		found++
 		n, ok := balance.Int()
 		total = total.plus(sumOf(n))
 		switch {
@@ -139,29 +147,14 @@ func (s *bankScan) checkRead(read *history.Op) error {
 			s.reportBalance(negativeBalance, read, account, balance)
 		}
 	}
-	if found < len(s.seen) {
-		missing := s.missingFrom(read, found)
-		s.report(missingAccount, func() (string, []*history.Op) { return s.explainAccount(missing[0], s.first, read) }, missing...)
+	if found > 0 {
+		s.funded++
 	}
 	if summable && total != s.total {
+		s.wrong++
 		s.report(wrongTotal, func() (string, []*history.Op) { return s.explainTotal(read, total) })
 	}
 	return nil
-}
-
-// missingFrom returns the first few accounts that the read lacks. It looks no further than the read
-// is long, or many short reads after one long one would take quadratic time.
-func (s *bankScan) missingFrom(read *history.Op, found int) []history.Value {
-	var missing []history.Value
-	for account := range balances(s.first) {
-		if s.seen[account] != read {
-			missing = append(missing, account)
-		}
-		if len(missing) == min(maxElements, len(s.seen)-found) {
-			break
-		}
-	}
-	return missing
 }
 
 func (s *bankScan) reportBalance(kind flaw, read *history.Op, account, balance history.Value) {
@@ -170,15 +163,14 @@ func (s *bankScan) reportBalance(kind flaw, read *history.Op, account, balance h
 	}, account)
 }
 
-func (s *bankScan) explainAccount(account history.Value, has, lacks *history.Op) (string, []*history.Op) {
-	return fmt.Sprintf("#%d found account %.60s, but #%d did not.", has.Invoke.Index, account, lacks.Invoke.Index),
-		[]*history.Op{has, lacks}
-}
-
 func (s *bankScan) explainTotal(read *history.Op, total sum) (string, []*history.Op) {
 	summary := fmt.Sprintf("The balances that #%d read add up to %s", read.Invoke.Index, total)
 	if s.Total != nil {
 		return fmt.Sprintf("%s, not %s.", summary, s.total), []*history.Op{read}
 	}
-	return fmt.Sprintf("%s, but those of #%d add up to %s.", summary, s.first.Invoke.Index, s.total), []*history.Op{read, s.first}
+	summary += fmt.Sprintf(", but those of #%d add up to %s.", s.first.Invoke.Index, s.total)
+	if found, usual := countAccounts(read), countAccounts(s.first); found != usual {
+		summary += fmt.Sprintf(" One found %s, and the other %d.", counted(found, "account"), usual)
+	}
+	return summary, []*history.Op{read, s.first}
 }
