@@ -50,7 +50,8 @@ func (o *ownerObject[S]) keep(ops []search.Op, keep []bool, realTime bool, _ *se
 		if !wanted[client] {
 			continue
 		}
-		// Pairs mean something only where the client's operations are in one known order.
+		// Pairs mean something only where the client's operations are in one known order. Without real
+		// time, a later process's release may come before the acquire, and be what lets a rival in.
 		ordered := realTime || !o.moved[client]
 		for j := 1; j < len(places); j++ {
 			ordered = ordered && ops[places[j-1]].Return < ops[places[j]].Call

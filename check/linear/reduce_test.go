@@ -1,9 +1,11 @@
 package linear
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/faultline/faultline/check"
@@ -75,6 +77,43 @@ func TestReductionNeverMakesAValidHistoryInvalid(t *testing.T) {
 				t.Errorf("only %d edits were tried", edits)
 			}
 		})
+	}
+}
+
+// Client 0 can have released (#4) before it acquired again (#2), since those are by two processes.
+// Dropping them as a pair would leave client 1 no moment in which to get its token.
+func TestPairsAcrossProcessesAreKept(t *testing.T) {
+	s := lockSpec(LockRules{Limit: 2, Fenced: true})
+	task := mustSplit(t, s, script(t, "0 acquire 1; 2 acquire 3; 4 release; 1 acquire 2; 1 release").WithClients(2))
+	ops := task.allOps()
+	keep := []bool{true, false, false, true, true}
+	task.keepByKey(ops, keep, search.NewBudget(t.Context(), unlimited))
+	kept := slices.DeleteFunc(slices.Clone(ops), func(op search.Op) bool { return !keep[op.ID] })
+	if !task.hasOrder(ops, map[int32]search.State{}, false) {
+		t.Fatal("the history has no order to begin with")
+	}
+	if !task.hasOrder(kept, map[int32]search.State{}, false) {
+		t.Errorf("keeping %v leaves no order", keep)
+	}
+}
+
+// Each get of a key that is only appended to is the start of the next, so one search will do for all.
+func TestKeepingAppendsIsNotCubic(t *testing.T) {
+	const n = 300
+	var text, held strings.Builder
+	for i := range n {
+		fmt.Fprintf(&held, "%d,", i)
+		fmt.Fprintf(&text, `0 append "%d,"; 0 get %q;`, i, &held)
+	}
+	p := mustSplit(t, uniqueKV, script(t, text.String()+`0 append "unseen"`)).parts[0]
+	keep := make([]bool, len(p.ops))
+	for i := range keep {
+		keep[i] = i%2 == 1
+	}
+	budget := search.NewBudget(t.Context(), int64(2*n*held.Len()/64))
+	p.object.keep(p.ops, keep, true, budget)
+	if enough := budget.Spend(1); !enough || slices.Index(keep, false) != 2*n {
+		t.Errorf("within the budget: %t; first dropped: %d", enough, slices.Index(keep, false))
 	}
 }
 
