@@ -73,7 +73,7 @@ func TestAnomalies(t *testing.T) {
 		{register, "0 write 3; 1 read nil", "stale-read", []int{0, 2}, "it read nil, but the register holds 3"},
 		{register, "0 write 1; 1 write? 2; 2 read 2; 2 read 1", "stale-read", []int{0, 2, 4, 6}, "#4 had already read 2"},
 		{register, "0 write 1; 0 cas [1 2]; 0 cas [2 3]; 1 read 2", "stale-read", []int{0, 2, 4, 6}, "#4 had already written 3"},
-		{register, "0 write 1; 0 cas [1 2]; 0 cas [2 3]; 0 cas [3 4]; 0 cas [4 5]; 1 read 4", "stale-read", []int{6, 8, 10}, "#8 had already written 5"},
+		{register, "0 write 1; 0 cas [1 2]; 0 cas [2 3]; 0 cas [3 4]; 0 cas [4 5]; 1 read 4", "stale-read", []int{6, 8, 10}, "written 5, which is newer. What #6 found does not matter here"},
 		{CASRegister(history.Int(0), Options{}), "0 write 0; 0 write 1; 1 read 0", "stale-read", []int{0, 2, 4}, "#2 had already written 1"},
 		{register, "0 write 1; 0 cas [1 2]; 1 cas [1 3]", "lost-update", []int{0, 2, 4}, "#4 found 1, and so did #2."},
 		{register, "0 write 1; 1 read 9", "unwritten-value", []int{2}, "#2 read 9, which nobody wrote."},
@@ -103,6 +103,20 @@ func TestAnomalies(t *testing.T) {
 		a := result.Anomalies[0]
 		if says := a.Summary + " " + a.Refused[0].Reason; a.Type != test.typ || !slices.Equal(numbers(a.Ops), test.witness) || !strings.Contains(says, test.says) {
 			t.Errorf("%s:\ngot  %s %v %q\nwant %s %v %q", test.text, a.Type, numbers(a.Ops), says, test.typ, test.witness, test.says)
+		}
+	}
+}
+
+// In each history the last operation sees a value that is no older than the one written before it.
+func TestStaleReadNamesANewerValue(t *testing.T) {
+	for _, text := range []string{
+		"0 write 1; 0 cas [1 2]; 1 cas? [1 3]; 2 read 3",
+		"0 write 1; 1 cas? [1 3]; 0 cas [1 2]; 2 read 3",
+		"0 write 1; 0 write 2; 1 cas? [1 3]; 2 read 3",
+	} {
+		got := mustCheck(t, CASRegister(null, Options{}), script(t, text)).Anomalies
+		if len(got) != 1 || got[0].Type == "stale-read" {
+			t.Errorf("%s: got %+v", text, got)
 		}
 	}
 }

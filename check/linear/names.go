@@ -115,20 +115,29 @@ func (n namer) lostUpdate(culprit search.Op) bool {
 func (n namer) stale(culprit search.Op) bool {
 	v := register.Sees(culprit.Kind)
 	line := n.lineage(v)
+	inLine := func(u search.State) bool { return slices.Contains(line, u) }
 	for _, newer := range n.witness {
 		did, value := "written", register.Puts(newer.Kind)
 		if value == register.None {
 			did, value = "read", register.Sees(newer.Kind)
 		}
-		if newer.Optional || newer.Return > culprit.Call || value == v || slices.Contains(line, value) {
+		if newer.Optional || newer.Return > culprit.Call || value == v || inLine(value) {
+			continue
+		}
+		// A value is not newer than one that was written after it, or that branched off from the same source.
+		writesLineLater := func(op search.Op) bool {
+			u := register.Puts(op.Kind)
+			return (u == v || inLine(u)) && op.Call > newer.Return
+		}
+		descent := n.lineage(value)
+		if slices.ContainsFunc(n.witness, writesLineLater) || !slices.Contains(descent, v) && slices.ContainsFunc(descent, inLine) {
 			continue
 		}
 		// Nothing comes inside a lineage, so a value that came after any of it came after v.
 		showsLineFirst := func(op search.Op) bool {
-			shows := slices.Contains(line, register.Sees(op.Kind)) || slices.Contains(line, register.Puts(op.Kind))
-			return shows && op.Return < newer.Call
+			return (inLine(register.Sees(op.Kind)) || inLine(register.Puts(op.Kind))) && op.Return < newer.Call
 		}
-		if slices.Contains(line, 0) || slices.Contains(n.lineage(value), v) || slices.ContainsFunc(n.witness, showsLineFirst) || n.followsWrite(newer, v) {
+		if inLine(0) || slices.Contains(descent, v) || slices.ContainsFunc(n.witness, showsLineFirst) || n.followsWrite(newer, v) {
 			return n.name("stale-read", culprit, "but #%d had already %s %s, which is newer.", n.number(newer), did, n.o.show(value))
 		}
 	}

@@ -119,8 +119,25 @@ func (t *task) linearAnomaly(ctx context.Context, p *part, witness []search.Op) 
 	}
 	if o, ok := p.object.(*registerObject); ok {
 		t.nameRegisterAnomaly(&a, p, o, witness)
+		t.explainWeakened(&a, p, trace.Order)
 	}
 	return a
+}
+
+// explainWeakened points out the compare-and-sets that stand in for writes, where a person would
+// otherwise see one succeed on the wrong value.
+func (t *task) explainWeakened(a *check.Anomaly, p *part, order []search.Step) {
+	var weakened []string
+	// A plain name may have replaced the order with none.
+	for i, step := range order[:len(a.Order)] {
+		original := p.restore([]search.Op{step.Op})[0]
+		if len(p.object.Step(search.StateAfter(order[:i]), original.Kind, nil)) == 0 {
+			weakened = append(weakened, fmt.Sprintf("#%d", t.number(original)))
+		}
+	}
+	if len(weakened) > 0 {
+		a.Summary += fmt.Sprintf(" What %s found does not matter here, so its source is left out.", anyOf(weakened))
+	}
 }
 
 func (t *task) sequentialAnomaly(ctx context.Context, proof []search.Op) check.Anomaly {
@@ -176,11 +193,17 @@ func stuck(constraint string, a check.Anomaly) string {
 		return summary + "."
 	}
 	var refused []string
-	for _, step := range a.Refused[:min(len(a.Refused), 4)] {
+	for _, step := range a.Refused {
 		refused = append(refused, fmt.Sprintf("#%d", step.Op))
 	}
-	if len(a.Refused) > len(refused) {
-		refused = append(refused, "the others")
+	return fmt.Sprintf("%s: the one that gets furthest cannot go on to %s.", summary, anyOf(refused))
+}
+
+// anyOf joins the first few names with "or".
+func anyOf(names []string) string {
+	const most = 4
+	if len(names) > most {
+		names = append(names[:most:most], "the others")
 	}
-	return fmt.Sprintf("%s: the one that gets furthest cannot go on to %s.", summary, strings.Join(refused, " or "))
+	return strings.Join(names, " or ")
 }
