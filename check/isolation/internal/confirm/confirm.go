@@ -36,6 +36,7 @@ type Step struct {
 // steps is the proof, for an anomaly that has edges.
 func Anomaly(h *history.History, lists bool, a check.Anomaly, steps []Step) error {
 	w := &witness{lists: lists, assumes: a.Assumes, byIndex: map[int]*txn{}, byKey: map[history.Value][]mop{}}
+	w.byValue = map[[2]history.Value][]mop{}
 	for _, op := range a.Ops {
 		i, ok := slices.BinarySearchFunc(h.Ops, op.Invoke.Index, func(op history.Op, index int) int {
 			return cmp.Compare(op.Invoke.Index, index)
@@ -47,13 +48,15 @@ func Anomaly(h *history.History, lists bool, a check.Anomaly, steps []Step) erro
 		w.byIndex[op.Invoke.Index] = t
 		for _, m := range t.mops {
 			w.byKey[m.key] = append(w.byKey[m.key], m)
+			pair := [2]history.Value{m.key, m.value}
+			w.byValue[pair] = append(w.byValue[pair], m)
 		}
 	}
 	w.realTime = !h.NoRealTime
 	if len(steps) == 0 && len(a.Edges) == 0 {
 		return w.finding(h, a)
 	}
-	return w.proof(a.Edges, steps)
+	return w.proof(a, steps)
 }
 
 type witness struct {
@@ -61,6 +64,8 @@ type witness struct {
 	assumes         []string
 	byIndex         map[int]*txn
 	byKey           map[history.Value][]mop
+	// byValue finds the micro-ops on a key that wrote or read just that value.
+	byValue map[[2]history.Value][]mop
 }
 
 type txn struct {
@@ -125,7 +130,7 @@ func (w *witness) committed(t *txn) bool {
 	})
 }
 
-func (w *witness) proof(shown []check.Edge, steps []Step) error {
+func (w *witness) proof(a check.Anomaly, steps []Step) error {
 	confirmed := map[check.Edge]bool{}
 	supposed := make([]map[Order]bool, len(steps))
 	for i, step := range steps {
@@ -153,16 +158,50 @@ func (w *witness) proof(shown []check.Edge, steps []Step) error {
 			}
 			confirmed[e] = true
 		}
+		if !fits(a.Type, step.Cycle) {
+			return fmt.Errorf("a level that forbids %s may allow one of its cycles", a.Type)
+		}
 	}
 	if len(steps) == 0 || len(supposed[len(steps)-1]) > 0 {
 		return errors.New("the cases do not cover every order of the versions")
 	}
-	for _, e := range shown {
+	for _, e := range a.Edges {
 		if e.Evidence = ""; !confirmed[e] {
 			return fmt.Errorf("the %s edge from #%d to #%d is no part of the proof", e.Kind, e.From, e.To)
 		}
 	}
 	return nil
+}
+
+// fits reports whether a cycle is of the named type, or of one that more levels forbid. True edges are
+// not enough: a write skew that was called a G-single would be a false alarm under snapshot isolation.
+func fits(name string, cycle []check.Edge) bool {
+	kinds, adjacent := map[string]int{}, false
+	for i, e := range cycle {
+		kinds[e.Kind]++
+		adjacent = adjacent || e.Kind == "rw" && cycle[(i+1)%len(cycle)].Kind == "rw"
+	}
+	name, inTime := strings.CutSuffix(name, "-realtime")
+	name, inSession := strings.CutSuffix(name, "-process")
+	if kinds["realtime"] > 0 && !inTime || kinds["process"] > 0 && !inTime && !inSession && name != "causality-violation" {
+		return false
+	}
+	ww, wr, rw := kinds["ww"], kinds["wr"], kinds["rw"]
+	switch name {
+	case "cyclic-versions", "G0":
+		return rw == 0 && wr == 0
+	case "G1c":
+		return rw == 0
+	case "fractured-read":
+		return rw == 0 || rw == 1 && ww == 0 && (wr == 0 || len(cycle) == 2)
+	case "causality-violation":
+		return rw == 0 || rw == 1 && ww == 0
+	case "G-single":
+		return rw <= 1
+	case "G-nonadjacent":
+		return !adjacent
+	}
+	return name == "G2-item"
 }
 
 func (w *witness) edge(e check.Edge, supposed map[Order]bool) bool {
@@ -212,12 +251,11 @@ func (w *witness) listed(o Order) bool {
 // assumed reports whether an assumption that the anomaly names gives an order.
 func (w *witness) assumed(o Order) bool {
 	assumes := func(name string) bool { return slices.Contains(w.assumes, name) }
-	return w.has(o.Key, func(a mop) bool {
-		return a.value == o.Earlier && w.has(o.Key, func(b mop) bool {
-			return b.value == o.Later &&
-				(assumes("wfr-keys") && a.txn == b.txn && !a.write && b.write && a.place < b.place ||
-					assumes("sequential-keys") && inSession(a.txn, b.txn) ||
-					assumes("linearizable-keys") && w.inTime(a.txn, b.txn))
+	return slices.ContainsFunc(w.byValue[[2]history.Value{o.Key, o.Earlier}], func(a mop) bool {
+		return slices.ContainsFunc(w.byValue[[2]history.Value{o.Key, o.Later}], func(b mop) bool {
+			return assumes("wfr-keys") && a.txn == b.txn && !a.write && b.write && a.place < b.place ||
+				assumes("sequential-keys") && inSession(a.txn, b.txn) ||
+				assumes("linearizable-keys") && w.inTime(a.txn, b.txn)
 		})
 	})
 }

@@ -59,6 +59,7 @@ func TestADoctoredEdgeIsRejected(t *testing.T) {
 		return &claim{
 			h:     serial(t, "[:append 1 1] [:append 2 1]", "[:append 1 2]", "[:r 1 [1 2]]", "[:r 3 []]", "[:r 2 []]"),
 			lists: true,
+			a:     check.Anomaly{Type: "G-single-realtime"},
 			steps: []confirm.Step{{Cycle: []check.Edge{
 				{From: 0, To: 2, Kind: "ww", Key: one, FromValue: one, ToValue: two},
 				{From: 2, To: 4, Kind: "wr", Key: one, FromValue: two, ToValue: history.Ints(1, 2)},
@@ -68,20 +69,24 @@ func TestADoctoredEdgeIsRejected(t *testing.T) {
 			}}},
 		}
 	}, map[string]func(*claim){
-		"a ww is on another key":       func(c *claim) { c.steps[0].Cycle[0].Key = two },
-		"a wr has a value not written": func(c *claim) { c.steps[0].Cycle[1].FromValue = three },
-		"a wr has a value not read":    func(c *claim) { c.steps[0].Cycle[1].ToValue = history.Ints(2) },
-		"an rw is called realtime":     func(c *claim) { c.steps[0].Cycle[4].Kind = "realtime" },
-		"a kind is unknown":            func(c *claim) { c.steps[0].Cycle[2].Kind = "luck" },
-		"the cycle is not closed":      func(c *claim) { c.steps[0].Cycle = c.steps[0].Cycle[1:] },
-		"the processes differ":         func(c *claim) { c.h.Ops[3].Process = 1 },
-		"two transactions overlap":     func(c *claim) { c.h.Ops[3].Complete.Index = 99 },
-		"there is no real time":        func(c *claim) { c.h.NoRealTime = true },
-		"a writer failed":              func(c *claim) { c.h.Ops[0].Outcome = history.Fail },
-		"a reader's fate is unknown":   func(c *claim) { c.h.Ops[4].Outcome = history.Info },
-		"the witness lacks an op":      func(c *claim) { c.a.Ops = c.a.Ops[1:] },
-		"the witness changes an op":    func(c *claim) { c.a.Ops = slices.Clone(c.a.Ops); c.a.Ops[0].Process = 7 },
-		"another edge is shown":        func(c *claim) { c.a.Edges = []check.Edge{{From: 2, To: 0, Kind: "realtime"}} },
+		"a ww is on another key":        func(c *claim) { c.steps[0].Cycle[0].Key = two },
+		"a wr has a value not written":  func(c *claim) { c.steps[0].Cycle[1].FromValue = three },
+		"a wr has a value not read":     func(c *claim) { c.steps[0].Cycle[1].ToValue = history.Ints(2) },
+		"an rw is called realtime":      func(c *claim) { c.steps[0].Cycle[4].Kind = "realtime" },
+		"it is called a G1c":            func(c *claim) { c.a.Type = "G1c-realtime" },
+		"it is called a fractured read": func(c *claim) { c.a.Type = "fractured-read-realtime" },
+		"it is called a causal miss":    func(c *claim) { c.a.Type = "causality-violation-realtime" },
+		"its name hides real time":      func(c *claim) { c.a.Type = "G-single-process" },
+		"a kind is unknown":             func(c *claim) { c.steps[0].Cycle[2].Kind = "luck" },
+		"the cycle is not closed":       func(c *claim) { c.steps[0].Cycle = c.steps[0].Cycle[1:] },
+		"the processes differ":          func(c *claim) { c.h.Ops[3].Process = 1 },
+		"two transactions overlap":      func(c *claim) { c.h.Ops[3].Complete.Index = 99 },
+		"there is no real time":         func(c *claim) { c.h.NoRealTime = true },
+		"a writer failed":               func(c *claim) { c.h.Ops[0].Outcome = history.Fail },
+		"a reader's fate is unknown":    func(c *claim) { c.h.Ops[4].Outcome = history.Info },
+		"the witness lacks an op":       func(c *claim) { c.a.Ops = c.a.Ops[1:] },
+		"the witness changes an op":     func(c *claim) { c.a.Ops = slices.Clone(c.a.Ops); c.a.Ops[0].Process = 7 },
+		"another edge is shown":         func(c *claim) { c.a.Edges = []check.Edge{{From: 2, To: 0, Kind: "realtime"}} },
 		"the list has the other order": func(c *claim) {
 			c.h.Ops[2].Output = serial(t, "[:r 1 [2 1]]").Ops[0].Output
 			c.steps[0].Cycle[1].ToValue = history.Ints(2, 1)
@@ -93,10 +98,26 @@ func TestADoctoredEdgeIsRejected(t *testing.T) {
 	})
 }
 
+func TestAWriteSkewPassesForNothingElse(t *testing.T) {
+	doctors := map[string]func(*claim){}
+	for _, name := range []string{"G0", "G1c", "fractured-read", "causality-violation", "G-single", "G-nonadjacent", "lost-update"} {
+		doctors["it is called "+name] = func(c *claim) { c.a.Type = name }
+	}
+	rejectsEach(t, func() *claim {
+		return &claim{
+			h: serial(t, "[:r 1 nil] [:w 2 1]", "[:r 2 nil] [:w 1 1]"), a: check.Anomaly{Type: "G2-item"},
+			steps: []confirm.Step{{Cycle: []check.Edge{
+				{From: 0, To: 2, Kind: "rw", Key: one, ToValue: one},
+				{From: 2, To: 0, Kind: "rw", Key: two, ToValue: one},
+			}}},
+		}
+	}, doctors)
+}
+
 func TestCasesMustCoverEveryOrder(t *testing.T) {
 	up, down := confirm.Order{Key: one, Earlier: one, Later: two}, confirm.Order{Key: one, Earlier: two, Later: one}
 	rejectsEach(t, func() *claim {
-		return &claim{h: serial(t, "[:w 1 1]", "[:w 1 2]", "[:r 1 1]"), steps: []confirm.Step{
+		return &claim{h: serial(t, "[:w 1 1]", "[:w 1 2]", "[:r 1 1]"), a: check.Anomaly{Type: "G-single-realtime"}, steps: []confirm.Step{
 			{Supposes: []confirm.Order{up}, Cycle: []check.Edge{
 				{From: 2, To: 4, Kind: "realtime"}, {From: 4, To: 2, Kind: "rw", Key: one, FromValue: one, ToValue: two},
 			}},
@@ -118,7 +139,7 @@ func TestCasesMustCoverEveryOrder(t *testing.T) {
 func TestAssumptionsMustBeNamed(t *testing.T) {
 	rejectsEach(t, func() *claim {
 		return &claim{
-			h: serial(t, "[:w 1 1]", "[:w 1 2]", "[:r 1 1]"), a: check.Anomaly{Assumes: []string{"sequential-keys"}},
+			h: serial(t, "[:w 1 1]", "[:w 1 2]", "[:r 1 1]"), a: check.Anomaly{Type: "cyclic-versions", Assumes: []string{"sequential-keys"}},
 			steps: []confirm.Step{{Cycle: []check.Edge{
 				{From: 0, To: 2, Kind: "ww", Key: one, FromValue: one, ToValue: two},
 				{From: 2, To: 0, Kind: "ww", Key: one, FromValue: two, ToValue: one},
