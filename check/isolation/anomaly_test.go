@@ -195,6 +195,27 @@ func TestEachPlaceIsCountedAndAFewExplained(t *testing.T) {
 	}
 }
 
+func TestOnlyTheFirstExampleMayBeLong(t *testing.T) {
+	var txns []string
+	for ring := range 3 {
+		for i := range 20 {
+			txns = append(txns, fmt.Sprintf("[:r [%d %d] nil] [:w [%[1]d %[3]d] 1]", ring, (i+1)%20, i))
+		}
+	}
+	r := checkScript(t, at(isolation.Serializable), txns...)
+	if len(r.Anomalies) != 1 || r.Anomalies[0].Count != 3 {
+		t.Errorf("got %d examples of %v", len(r.Anomalies), types(r))
+	}
+}
+
+// Another write may have come between, so the evidence must not say that this one replaced nil.
+func TestEvidenceClaimsNoMoreThanIsKnown(t *testing.T) {
+	r := checkScript(t, isolation.Options{}, "[:w :x 1]", "[:r :x nil]")
+	if got := r.Anomalies[0].Edges[1].Evidence; !strings.HasSuffix(got, "which came later because every key starts as nil.") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOnlyForbiddenAnomaliesAreReported(t *testing.T) {
 	txns := []string{"[:r :x nil] [:w :x 1]", "[:r :x nil] [:w :x 2]", "fail [:w :y 1]", "[:r :y 1]"}
 	if r := checkScript(t, at(isolation.ReadCommitted), txns...); !slices.Equal(types(r), []string{"G1a"}) {

@@ -165,7 +165,7 @@ func (w *witness) evidence(f fact, settled map[pair]fact) string {
 	case f.open:
 		return both + ", which in this case came later"
 	case f.kind == rw && w.mops[f.tail].source == initial:
-		return both + ", which replaced that initial state"
+		return both + ", which came later because every key starts as nil"
 	case f.kind == rw:
 		return fmt.Sprintf("%s after it too had read %s", both, w.what(f.tail))
 	}

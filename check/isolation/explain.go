@@ -132,7 +132,7 @@ var cycleMeanings = map[phenomenon]string{
 	fracturedRead:  "A transaction missed a write of one that it should have seen whole",
 	missedCause:    "A transaction missed a write that causally precedes it",
 	gSingle:        "A transaction missed a write of one that precedes it",
-	gNonadjacent:   "Transactions saw the same writes in different orders",
+	gNonadjacent:   "Transactions saw states that fit no one order of commits",
 	g2Item:         "Transactions missed each other's writes",
 }
 

@@ -88,14 +88,19 @@ func without(pairs []pair, p pair) []pair {
 	return slices.DeleteFunc(slices.Clone(pairs), func(q pair) bool { return q == p })
 }
 
-// steps lists a proof's distinct parts, each after its cases, and so the proof itself last.
+// steps lists a proof's distinct parts, each after its cases, and so the proof itself last. The
+// smaller case comes first, so that a reader learns what is forced before meeting what rests on it.
 func (p *proof) steps() []*proof {
 	var steps []*proof
 	done := map[*proof]bool{nil: true}
 	for stack := []*proof{p}; len(stack) > 0; {
 		top := stack[len(stack)-1]
-		if i := slices.IndexFunc(top.cases[:], func(c *proof) bool { return !done[c] }); i >= 0 {
-			stack = append(stack, top.cases[i])
+		cases := top.cases
+		if top.cycle == nil && cases[1].size < cases[0].size {
+			cases[0], cases[1] = cases[1], cases[0]
+		}
+		if i := slices.IndexFunc(cases[:], func(c *proof) bool { return !done[c] }); i >= 0 {
+			stack = append(stack, cases[i])
 			continue
 		}
 		done[top], steps, stack = true, append(steps, top), stack[:len(stack)-1]

@@ -119,7 +119,10 @@ func (j *judge) anomalies() ([]check.Anomaly, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(j.tallies)) {
 		counts[name] += len(j.tallies[name].anchors)
-		for _, p := range j.tallies[name].best {
+		for i, p := range j.tallies[name].best {
+			if i > 0 && p.size > longSize {
+				break // a second example helps only if it is short
+			}
 			all = append(all, candidate{rule{p.worst(), p.needs.order}, name, func() (check.Anomaly, []confirm.Step, error) {
 				return p.judge.explainProof(p.proof)
 			}})

@@ -12,6 +12,7 @@ import (
 const (
 	maxShrinks              = 12
 	plainSize, hopelessSize = 6, 1 << 16
+	longSize                = 12
 	maxShrinkOps            = 256
 )
 
