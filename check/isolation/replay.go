@@ -108,21 +108,25 @@ func (p *player) play(mops []microOp) (faulty int, ok bool) {
 
 func (b belief) allows(v history.Value) bool {
 	if len(b.appended) == 0 {
-		// A list that was never appended to may read as nil or as [].
-		return v == b.value || isSequence(v) && isSequence(b.value) && v.Len() == 0 && b.value.Len() == 0
+		// A list or set that was never appended to may read as nil or as empty.
+		empty := func(v history.Value) bool { return v.IsZero() || v.IsList() && v.Len() == 0 }
+		return v == b.value || empty(v) && empty(b.value)
 	}
 	items := slices.Collect(v.Items())
 	if v.IsSet() {
-		return !slices.ContainsFunc(b.appended, func(e history.Value) bool {
-			_, found := slices.BinarySearchFunc(items, e, history.Value.Compare)
-			return !found
-		})
+		// Every element that is expected must be there, and no other if the whole set is known.
+		all := slices.Concat(items, slices.Collect(b.value.Items()), b.appended)
+		return distinct(all) == len(items) && (!b.known || distinct(all[len(items):]) == len(items))
 	}
 	before := len(items) - len(b.appended)
 	if before < 0 || !slices.Equal(items[before:], b.appended) {
 		return false
 	}
 	return !b.known || before == b.value.Len() && v.HasPrefix(b.value)
+}
+
+func distinct(values []history.Value) int {
+	return len(slices.Compact(slices.SortedFunc(slices.Values(values), history.Value.Compare)))
 }
 
 func (p *player) explain(op *history.Op, mops []microOp, at int) check.Anomaly {
@@ -132,7 +136,9 @@ func (p *player) explain(op *history.Op, mops []microOp, at int) check.Anomaly {
 	if len(b.appended) > 0 {
 		expected = history.List(append(slices.Collect(b.value.Items()), b.appended...)...)
 	}
-	if !b.known {
+	if !b.known && m.value.IsSet() {
+		wording = "a set with each of "
+	} else if !b.known {
 		wording = "a list that ends with "
 	}
 	return check.Anomaly{
