@@ -47,6 +47,13 @@ func ParseLevel(name string) (Level, error) {
 	return l.name, err
 }
 
+// Implies reports whether l forbids all that other does. An unknown level implies nothing.
+func (l Level) Implies(other Level) bool {
+	stronger, err := levelNamed(string(l))
+	weaker, otherErr := levelNamed(string(other))
+	return err == nil && otherErr == nil && stronger.covers(weaker.rule)
+}
+
 // A phenomenon is something that a level may forbid, or a set of such things.
 type phenomenon uint32
 

@@ -261,7 +261,6 @@ func (r *resolver) base(read int32, mops []int32) {
 		value = history.Value{} // [] and nil are the same list
 	}
 	if rival, ok := r.bases[value]; ok {
-		m.flags |= isRival
 		r.found.add(lostUpdate, finding{read: read, other: rival, third: none})
 		return
 	}

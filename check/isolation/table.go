@@ -62,10 +62,9 @@ const (
 	// isListed marks an element whose place in its list is known.
 	isListed
 	// writesLater marks a read whose transaction goes on to write the key. Of those, isBasis marks
-	// the last before the write, and isRival one whose version is already another write's basis.
+	// the last before the write, unless another write was already based on its version.
 	writesLater
 	isBasis
-	isRival
 )
 
 func (m *mop) is(f flags) bool { return m.flags&f != 0 }
