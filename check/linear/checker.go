@@ -51,11 +51,19 @@ func (c *checker) Check(ctx context.Context, h *history.History) (check.Result, 
 	} else if result = t.checkLinearizable(ctx); result.Verdict == check.Invalid && c.ThenSequential {
 		t.addSequential(ctx, &result)
 	}
+	if result.Verdict == check.Valid && !slices.ContainsFunc(t.parts, (*part).observes) {
+		result.Notes = append(result.Notes, "Only writes succeeded, and any order of those is legal, so this shows nothing.")
+	}
 	result.Counts = map[string]int{"keys": len(t.parts)}
 	if n := len(t.partsThatAre(check.Invalid)); n > 0 && c.Level == Linearizable {
 		result.Counts["invalid_keys"] = n
 	}
 	return result, nil
+}
+
+// observes reports whether the part has an operation that some order could refuse.
+func (p *part) observes() bool {
+	return slices.ContainsFunc(p.ops, func(op search.Op) bool { return !op.Optional && p.object.Traits(op.Kind)&search.Total == 0 })
 }
 
 func (c *checker) admit(h *history.History) error {

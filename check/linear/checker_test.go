@@ -121,6 +121,34 @@ func TestStaleReadNamesANewerValue(t *testing.T) {
 	}
 }
 
+func TestSequentialWitnessSkipsALongChain(t *testing.T) {
+	text := "0 write 0;"
+	for i := range 200 {
+		text += fmt.Sprintf("0 cas [%d %d];", i, i+1)
+	}
+	got := mustCheck(t, CASRegister(null, Options{Level: Sequential}), script(t, text+"1 read 200; 1 read 5")).Anomalies
+	if len(got) != 1 || len(got[0].Ops) > 8 || !strings.Contains(got[0].Summary, "does not matter here") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestWriteWithALateValueIsRefused(t *testing.T) {
+	h := script(t, "0 write 3; 1 read 3")
+	h.Ops[0].Input = null
+	_, err := Register(null, Options{}).Check(t.Context(), h)
+	if refusal, ok := errors.AsType[*history.Error](err); !ok || refusal.Line != 1 {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWritesAloneGetANote(t *testing.T) {
+	for text, want := range map[string]int{"0 write 1; 1 read! 1; 2 cas? [1 2]": 1, "0 write/a 1; 1 read/b nil": 0} {
+		if got := mustCheck(t, CASRegister(null, Options{}), script(t, text)); len(got.Notes) != want {
+			t.Errorf("%s: got %+v", text, got)
+		}
+	}
+}
+
 func TestDivergentReads(t *testing.T) {
 	h := script(t, "0 write 1; 1 write 2; 0 read 1; 1 read 2")
 	for _, i := range []int{0, 2} { // the writes overlap, and so do the reads

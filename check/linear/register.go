@@ -76,6 +76,9 @@ func (o *registerObject) parse(op *history.Op) (search.Kind, error) {
 		return 0, err
 	case f == "read":
 		return register.Access(o.number(op.Output), register.None), nil
+	case f == "write" && op.Input.IsZero() && !op.Output.IsZero():
+		// Taken for a write of nil, it would make each read of that value look invented.
+		return 0, fmt.Errorf("a write is invoked with nil but completes with %.60s; its invocation must give the value", op.Output)
 	case f == "write":
 		return register.Access(register.None, o.number(op.Input)), nil
 	}

@@ -119,21 +119,24 @@ func (t *task) linearAnomaly(ctx context.Context, p *part, witness []search.Op) 
 	}
 	if o, ok := p.object.(*registerObject); ok {
 		t.nameRegisterAnomaly(&a, p, o, witness)
-		t.explainWeakened(&a, p, trace.Order)
+		t.explainWeakened(&a, trace.Order)
 	}
 	return a
 }
 
 // explainWeakened points out the compare-and-sets that stand in for writes, where a person would
 // otherwise see one succeed on the wrong value.
-func (t *task) explainWeakened(a *check.Anomaly, p *part, order []search.Step) {
+func (t *task) explainWeakened(a *check.Anomaly, order []search.Step) {
 	var weakened []string
+	states := map[int32]search.State{}
 	// A plain name may have replaced the order with none.
-	for i, step := range order[:len(a.Order)] {
+	for _, step := range order[:len(a.Order)] {
+		p := t.parts[step.Op.Key]
 		original := p.restore([]search.Op{step.Op})[0]
-		if len(p.object.Step(search.StateAfter(order[:i]), original.Kind, nil)) == 0 {
+		if len(p.object.Step(states[original.Key], original.Kind, nil)) == 0 {
 			weakened = append(weakened, fmt.Sprintf("#%d", t.number(original)))
 		}
+		states[original.Key] = step.State
 	}
 	if len(weakened) > 0 {
 		a.Summary += fmt.Sprintf(" What %s found does not matter here, so its source is left out.", anyOf(weakened))
@@ -141,13 +144,26 @@ func (t *task) explainWeakened(a *check.Anomaly, p *part, order []search.Step) {
 }
 
 func (t *task) sequentialAnomaly(ctx context.Context, proof []search.Op) check.Anomaly {
-	budget := search.NewBudget(ctx, sequentialSteps+4*reduceStepsPerOp*int64(len(proof)))
-	witness := t.sequentialReducer(budget).Shrink(proof)
-	a := t.anomaly(witness, search.TraceSequential(t.system(), witness, finishingBudget(ctx)))
+	steps := reduceStepsPerOp * int64(len(proof))
+	witness := t.sequentialReducer(search.NewBudget(ctx, reduceSteps+steps)).Shrink(proof)
+	if len(witness) > smallProof {
+		r := t.sequentialReducer(search.NewBudget(ctx, reduceSteps+3*steps))
+		// Each compare-and-set needs the one before it, unless it stands in for a write. That is harder
+		// to read, so it is not tried first.
+		if o, ok := t.parts[0].object.(search.Weakener); ok {
+			r.Weaken = o.Weaken
+		}
+		witness = r.Shrink(witness)
+	}
+	trace := search.TraceSequential(t.system(), witness, finishingBudget(ctx))
+	a := t.anomaly(witness, trace)
 	a.Type, a.Summary = "nonsequential", stuck("each process's order", a)
 	p := t.parts[witness[0].Key]
-	if o, ok := p.object.(*registerObject); ok && len(witness) == 1 {
-		t.nameRegisterAnomaly(&a, p, o, witness)
+	if o, ok := p.object.(*registerObject); ok {
+		if len(witness) == 1 {
+			t.nameRegisterAnomaly(&a, p, o, witness)
+		}
+		t.explainWeakened(&a, trace.Order)
 	}
 	a.Count = 1
 	return a
