@@ -43,6 +43,8 @@ type Ending struct {
 	Killed bool `json:"killed,omitempty"`
 	// Unrecovered says why the final reads could not be made.
 	Unrecovered string `json:"unrecovered,omitempty"`
+	// Teardown is the error of the workload's Teardown, which may have left something behind.
+	Teardown string `json:"teardown,omitempty"`
 }
 
 // A FaultSpan is a step of the plan, as it happened.

@@ -211,6 +211,21 @@ func TestClientFailureKeepsTheHistory(t *testing.T) {
 	}
 }
 
+func TestTeardown(t *testing.T) {
+	test, teardowns := reads(t, always(succeed)), 0
+	test.Workload.Teardown = func(context.Context, *faultline.Client) error {
+		teardowns++
+		return errors.New("it is gone")
+	}
+	if r := run(t, test, check.Valid); r.Teardown != "it is gone" {
+		t.Errorf("the result notes %q", r.Teardown)
+	}
+	test.Workload.Setup = func(context.Context, *faultline.Client) error { return errors.New("half done") }
+	if _, err := faultline.Run(t.Context(), test); err == nil || !strings.Contains(err.Error(), "half done") || teardowns != 2 {
+		t.Errorf("a failed setup gave %v, and %d teardowns in all", err, teardowns)
+	}
+}
+
 func TestRateIsALimit(t *testing.T) {
 	test := reads(t, always(succeed))
 	test.Rate, test.TimeLimit = 200, time.Second

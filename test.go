@@ -95,7 +95,8 @@ type Workload struct {
 	// Final makes the final reads, once the faults are repaired and the system is ready. It runs as
 	// the first client of each node, and should retry while c.Next() is true. It is optional.
 	Final func(ctx context.Context, c *Client) error
-	// Teardown runs last, as the first client, even if Setup or the run failed. It is optional.
+	// Teardown runs last, as the first client, even if Setup or the run failed. Its error is only
+	// noted in the result. It is optional.
 	Teardown func(ctx context.Context, c *Client) error
 	Checker  check.Checker
 	// Err, if set, says why the workload cannot be run with the options that it was given.

@@ -90,14 +90,21 @@ func (p *Printer) Run(r *faultline.Result) {
 	case r.Interrupted:
 		p.line("  The run was interrupted, and is judged on the operations that it holds.")
 	}
-	if r.Unrecovered != "" {
-		for line := range strings.SplitSeq("No final reads: "+r.Unrecovered, "\n") {
-			p.line("  %s", line)
-		}
-	}
+	p.failure("No final reads", r.Unrecovered)
+	p.failure("Warning: the teardown failed", r.Teardown)
 	p.line("  Kept in %s", r.Dir)
 	if r.Verdict != check.Valid && len(r.Command) > 0 {
 		fmt.Fprintln(p.w, "  Run it again:", Clean(shellWords(r.Command))) // unbroken, to be pasted
+	}
+}
+
+// failure prints an error that may have several lines, if there is one.
+func (p *Printer) failure(label, text string) {
+	if text == "" {
+		return
+	}
+	for line := range strings.SplitSeq(label+": "+text, "\n") {
+		p.line("  %s", line)
 	}
 }
 

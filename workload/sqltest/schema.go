@@ -121,7 +121,10 @@ func (s *suite) withTables(w faultline.Workload, tables tableSet) faultline.Work
 		if len(s.created) == 0 || owner.Node != nil && owner.Node.Dir != "" {
 			return nil
 		}
-		return s.administer(ctx, owner, dropTables)
+		if err := s.administer(ctx, owner, dropTables); err != nil {
+			return fmt.Errorf("tables named %s* may be left: %w", s.prefix, err)
+		}
+		return nil
 	}
 	return w
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +30,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T) *fixture {
-	dsn := "file:" + filepath.Join(t.TempDir(), "db") + "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)"
+	dsn := "file:" + (&url.URL{Path: filepath.Join(t.TempDir(), "db")}).EscapedPath() + "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(OFF)"
 	f := &fixture{T: t}
 	f.Open = func(context.Context, *cluster.Node) (*sql.DB, error) { return sql.Open("sqlite", dsn) }
 	f.Classify = func(err error) *faultline.Error {
@@ -80,6 +81,9 @@ func (f *fixture) run(w faultline.Workload, sabotage string) *faultline.Result {
 			}
 		}
 		return err
+	}
+	if strings.Contains(sabotage, "val") {
+		w.Final = nil // it would retry its reads of the spoilt rows until time was up
 	}
 	r, err := faultline.Run(f.Context(), faultline.Test{
 		Workload: w, TimeLimit: 700 * time.Millisecond, Rate: 3000, Concurrency: 4, RequestTimeout: 10 * time.Second, Store: f.TempDir(),

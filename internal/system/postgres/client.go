@@ -37,7 +37,7 @@ var keywordDSN = regexp.MustCompile(`(^|\s)(host|hostaddr|port|dbname|user|servi
 func parseDSN(dsn string) (func() *sql.DB, error) {
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil { // its text can quote the password
-		return nil, errors.New("it cannot be read; write postgres://user@host:port/database, or host=... dbname=...")
+		return nil, errors.New("it cannot be read; write postgres://user@host:port/database, or host=HOST dbname=NAME")
 	}
 	// No statement comes twice, so preparing one would only add a round trip.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec

@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/check/isolation"
 	"github.com/faultline/faultline/cli"
 	"github.com/faultline/faultline/internal/sqlsystem"
 )
@@ -68,5 +70,9 @@ func (s *flags) build(opts cli.Options) (cli.Suite, error) {
 	if replicated {
 		nodes = 3
 	}
-	return s.Suite(system, nodes, database(), missing, opts)
+	db := database()
+	if srv.replicaReads { // SERIALIZABLE is a promise about the primary alone
+		db.Documented[sql.LevelSerializable] = isolation.SnapshotIsolation
+	}
+	return s.Suite(system, nodes, db, missing, opts)
 }
