@@ -33,7 +33,6 @@ type Client struct {
 	// The runner takes mu to give up on a client that is stuck.
 	mu        sync.Mutex
 	pending   history.Event
-	invoked   int       // the index of the latest invocation
 	deadline  time.Time // zero unless a request is under way
 	abandoned bool
 }
@@ -74,12 +73,15 @@ func (c *Client) Unique() int64 {
 func (c *Client) Elapsed() time.Duration { return c.run.elapsed() }
 
 // Logf adds a line to clients.log in the run's folder, with the time, the client, and the index of
-// its latest operation.
+// the operation that is under way, if one is.
 func (c *Client) Logf(format string, args ...any) {
+	who := fmt.Sprint("client ", c.ID)
 	c.mu.Lock()
-	op := c.invoked
+	if !c.deadline.IsZero() {
+		who += fmt.Sprint(" #", c.pending.Index)
+	}
 	c.mu.Unlock()
-	c.run.recorder.log(fmt.Sprintf("client %d #%d %q", c.ID, op, fmt.Sprintf(format, args...)))
+	c.run.recorder.log(fmt.Sprintf("%s %q", who, fmt.Sprintf(format, args...)))
 }
 
 // Do records the invocation of f with an input, calls request, and records its outcome:
@@ -124,7 +126,6 @@ func (c *Client) invoke(f string, input history.Value) (deadline time.Time, ok b
 		c.pending.Node = c.Node.Name
 	}
 	c.run.recorder.record(&c.pending)
-	c.invoked = c.pending.Index
 	c.deadline = c.run.recorder.start.Add(c.pending.Time + c.phase.requestTimeout)
 	return c.deadline, true
 }

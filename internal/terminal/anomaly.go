@@ -170,7 +170,7 @@ func (p *Printer) value(v history.Value) string {
 		microOps = append(microOps, fmt.Sprintf("[%s %s %s]", name, p.cut(key.String(), 40), p.tail(value, 4)))
 	}
 	if len(microOps) == 0 {
-		return p.cut(v.String(), 120)
+		return p.cut(v.String(), 70)
 	}
 	return p.cut(strings.Join(microOps, " "), 400)
 }
@@ -179,7 +179,7 @@ func (p *Printer) value(v history.Value) string {
 func (p *Printer) tail(v history.Value, n int) string {
 	items := slices.Collect(v.Items())
 	if p.all || len(items) <= n+1 {
-		return p.cut(v.String(), 120)
+		return p.cut(v.String(), 70)
 	}
-	return p.cut("[… "+history.List(items[len(items)-n:]...).String()[1:], 120)
+	return p.cut("[… "+history.List(items[len(items)-n:]...).String()[1:], 70)
 }
