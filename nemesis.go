@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/history"
 )
 
@@ -33,9 +34,10 @@ func (r *runner) injectFaults(ctx context.Context) {
 	var inForce []Step
 	start := time.Now()
 	for plan := r.plan; len(plan)+len(inForce) > 0; {
-		// Steps that overlap end together, so the last to begin is repaired first.
-		if last := len(inForce) - 1; last >= 0 && (len(plan) == 0 || plan[0].At >= inForce[last].At+inForce[last].For) {
-			sleep(ctx, time.Until(start.Add(inForce[last].At+inForce[last].For)))
+		// Of steps that end together, the last to begin is repaired first.
+		slices.SortStableFunc(inForce, func(a, b Step) int { return cmp.Compare(b.end(), a.end()) })
+		if last := len(inForce) - 1; last >= 0 && (len(plan) == 0 || plan[0].At >= inForce[last].end()) {
+			sleep(ctx, time.Until(start.Add(inForce[last].end())))
 			r.repair(inForce[last])
 			inForce = inForce[:last]
 			continue
@@ -126,4 +128,19 @@ func (r *runner) recordFault(f string, value any, failure error) {
 		e.Error = history.String(failure.Error())
 	}
 	r.recorder.record(&e)
+}
+
+type faultHook = func(context.Context, *cluster.Cluster) error
+
+// readyFaults calls one of each fault's optional functions.
+func (r *runner) readyFaults(ctx context.Context, hook func(Fault) faultHook) error {
+	for _, f := range r.test.Faults {
+		if hook(f) == nil {
+			continue
+		}
+		if err := r.call(ctx, func(ctx context.Context) error { return hook(f)(ctx, r.cluster) }); err != nil {
+			return fmt.Errorf("preparing %s: %w", f.Name, err)
+		}
+	}
+	return nil
 }

@@ -17,25 +17,91 @@ func defaultInterval(limit time.Duration, faults int) time.Duration {
 
 const maxRounds = 100_000
 
-// plan expands the seed into steps, in order of time.
-//
-// A round is an interval of calm and an interval of one fault. The faults take turns, so each gets
-// to start on a whole cluster. In half of the rounds a second fault joins halfway through.
+// plan returns the steps in order of time: those that were given, or those that the seed expands to.
 func (t *Test) plan() ([]Step, error) {
-	plan := []Step{}
-	if len(t.Faults) == 0 {
-		return plan, nil
+	rng := newRand(t.Seed, planStream)
+	var repeated, single []deck
+	for _, fault := range t.Faults {
+		d := deck{test: t, fault: fault, rng: rng}
+		if err := d.refill(); err != nil {
+			return nil, err
+		} else if fault.Once {
+			single = append(single, d)
+		} else {
+			repeated = append(repeated, d)
+		}
+	}
+	if t.Plan != nil {
+		plan := inOrder(t.Plan)
+		return plan, t.checkPlan(plan)
+	}
+	rounds, err := t.planRounds(repeated, rng)
+	if err != nil {
+		return nil, err
+	}
+	var plan []Step
+	for i, d := range single {
+		step, _ := d.draw() // it is full
+		early := min(t.FaultInterval, t.TimeLimit/4/time.Duration(len(single))) * time.Duration(len(single)-1-i)
+		step.At, step.For = t.TimeLimit/4-early, t.TimeLimit/2
+		plan = append(plan, step)
+		// A failover and its recovery need a cluster that is otherwise whole.
+		for j := range rounds {
+			for _, moment := range []time.Duration{step.At, step.end()} {
+				if other := &rounds[j]; other.At < moment && moment < other.end() {
+					other.For = moment - other.At
+				}
+			}
+		}
+	}
+	return inOrder(append(plan, rounds...)), nil
+}
+
+func inOrder(steps []Step) []Step {
+	steps = append([]Step{}, steps...)
+	slices.SortStableFunc(steps, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
+	return steps
+}
+
+// checkPlan checks steps that were given, and are in order.
+func (t *Test) checkPlan(plan []Step) error {
+	nodes, busyUntil := append(cluster.Names(t.Nodes), Leader), map[string]time.Duration{}
+	for _, step := range plan {
+		var problem string
+		switch stranger := slices.IndexFunc(step.Nodes, func(name string) bool { return !slices.Contains(nodes, name) }); {
+		case !slices.Contains(t.faultNames(), step.Fault):
+			problem = "is not among the test's faults"
+		case step.At < 0 || step.For <= 0 || step.end() < 0:
+			problem = "must begin at 0 or later, and last for a time above 0"
+		case step.At >= t.TimeLimit:
+			problem = fmt.Sprint("does not begin within the time limit of ", t.TimeLimit)
+		case step.At < busyUntil[step.Fault]:
+			problem = "begins before the same fault's last step has ended"
+		case len(step.Nodes) == 0:
+			problem = "names no node"
+		case stranger >= 0:
+			problem = fmt.Sprintf("names %q, but the nodes are %v", step.Nodes[stranger], nodes)
+		case len(slices.Compact(slices.Sorted(slices.Values(step.Nodes)))) < len(step.Nodes):
+			problem = "names a node twice"
+		case t.System.Leader == nil && slices.Contains(step.Nodes, Leader):
+			problem = "names the leader, which this system cannot find"
+		default:
+			busyUntil[step.Fault] = step.end()
+			continue
+		}
+		return fmt.Errorf("in the plan, %s at %v %s", step.Fault, step.At, problem)
+	}
+	return nil
+}
+
+// planRounds fills the run with rounds: an interval of calm, and an interval of one fault. The faults
+// take turns, so each gets to start on a whole cluster. In half of the rounds a second joins halfway.
+func (t *Test) planRounds(decks []deck, rng *rand.Rand) (plan []Step, _ error) {
+	if len(decks) == 0 {
+		return nil, nil
 	}
 	if t.TimeLimit/t.FaultInterval/2 > maxRounds {
 		return nil, fmt.Errorf("a plan has at most %d rounds; lengthen the interval between faults", maxRounds)
-	}
-	rng := newRand(t.Seed, planStream)
-	decks := make([]deck, len(t.Faults))
-	for i, fault := range t.Faults {
-		decks[i] = deck{test: t, fault: fault, rng: rng}
-		if err := decks[i].refill(); err != nil {
-			return nil, err
-		}
 	}
 	var turns []int
 	for at := t.FaultInterval; at < t.TimeLimit; at += 2 * t.FaultInterval {
@@ -81,6 +147,9 @@ func (d *deck) refill() error {
 			d.fault.Name, cmp.Or(d.test.System.Name, "the system"))
 	}
 	d.rng.Shuffle(len(d.steps), func(i, j int) { d.steps[i], d.steps[j] = d.steps[j], d.steps[i] })
+	if i := slices.IndexFunc(d.steps, func(s Step) bool { return s.First }); i > 0 {
+		d.steps[0], d.steps[i] = d.steps[i], d.steps[0]
+	}
 	return nil
 }
 

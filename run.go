@@ -2,13 +2,11 @@ package faultline
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/faultline/faultline/cluster"
-	"github.com/faultline/faultline/internal/model"
 	"github.com/faultline/faultline/internal/store"
 )
 
@@ -71,22 +69,4 @@ type runner struct {
 	began, ended time.Time // of the Running stage
 	// reporting keeps calls of test.Progress apart, and in order.
 	reporting sync.Mutex
-}
-
-func (r *runner) manifest() *store.Manifest {
-	t := &r.test
-	m := &store.Manifest{
-		Format: store.Format, Version: store.Version(), Scenario: t.Scenario(), Started: time.Now(), Seed: t.Seed,
-		Workload: t.Workload.Name, Faults: t.faultNames(), Nodes: cluster.Names(t.Nodes),
-		Concurrency: t.Concurrency, Rate: t.Rate, TimeLimit: t.TimeLimit, FaultInterval: t.FaultInterval,
-		RequestTimeout: t.RequestTimeout, RecoveryTimeout: t.RecoveryTimeout, Settings: t.Settings, Command: t.Command,
-	}
-	m.Plan, _ = json.Marshal(r.plan) // plain data cannot fail
-	if t.System != nil {
-		m.System, m.Lab = t.System.Name, cluster.CanCut() == nil
-	}
-	if spec, ok := t.Workload.Checker.(model.Spec); ok {
-		m.Check = &spec
-	}
-	return m
 }

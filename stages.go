@@ -46,7 +46,11 @@ func (r *runner) record(stop context.Context) (ending Ending) {
 			}
 		}()
 	}
-	if r.setUp(ctx, seats[:1]); ctx.Err() != nil {
+	r.setUp(ctx, seats[:1])
+	if err := r.readyFaults(ctx, func(f Fault) faultHook { return f.Begin }); err != nil && ctx.Err() == nil {
+		r.fail(err)
+	}
+	if ctx.Err() != nil {
 		return Ending{Interrupted: true}
 	}
 

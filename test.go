@@ -14,7 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +29,8 @@ type Test struct {
 	System   *System
 	Workload Workload
 	Faults   []Fault
+	// Plan, if it is not nil, is followed in place of the one that the Seed would give.
+	Plan []Step
 
 	// Nodes is the size of the System's cluster: 3 by default. Without a System it is the number of
 	// nodes that are already running, if clients need to be spread over them; those have only a Name.
@@ -101,42 +102,6 @@ type Workload struct {
 	Checker  check.Checker
 	// Err, if set, says why the workload cannot be run with the options that it was given.
 	Err error
-}
-
-// A Fault is a way to break a cluster, with its repair.
-type Fault struct {
-	Name string
-	// Plan returns one Step for each shape that the fault can take on these nodes, or says why it
-	// cannot run. The steps are used in a shuffled order, and Plan is called again for more.
-	Plan func(rng *rand.Rand, nodes []string) ([]Step, error)
-	// Inject returns once the step has been seen to take effect. Its error is recorded, and the run
-	// goes on; but a run in which a fault never took effect is Unknown.
-	Inject func(ctx context.Context, c *cluster.Cluster, step Step) (Effect, error)
-	// Repair follows every Inject, even one that failed. Its error ends the run.
-	Repair func(ctx context.Context, c *cluster.Cluster, step Step) error
-}
-
-// A Step is one use of a fault. [Fault.Plan] gives its Shape and Nodes, and Run the rest.
-type Step struct {
-	Fault string `json:"fault"`
-	// At counts from when the clients start.
-	At    time.Duration `json:"at"`
-	For   time.Duration `json:"for"`
-	Shape string        `json:"shape,omitempty"`
-	// Nodes are its targets. One can be [Leader].
-	Nodes []string `json:"nodes"`
-}
-
-// Leader stands in a plan for the node that leads when the step begins. Such a step is left out for
-// a System that cannot find its leader.
-const Leader = "leader"
-
-// An Effect is what a fault did.
-type Effect struct {
-	// Summary is a phrase such as "n2 is cut off from n1 n3".
-	Summary string `json:"summary,omitempty"`
-	// Cut lists the links that it cut.
-	Cut []cluster.Link `json:"cut,omitempty"`
 }
 
 // Scenario returns the test's name: system~workload~fault~fault...

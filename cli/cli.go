@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/internal/agent"
 	"github.com/faultline/faultline/internal/store"
 	"github.com/faultline/faultline/internal/supervisor"
@@ -59,16 +61,26 @@ type Suite struct {
 	Nodes int
 	// Workloads has the default first. [workload.All] gives the stock ones.
 	Workloads []faultline.Workload
-	// Faults are offered beside the stock ones.
+	// Groups are further names for --workload, each of which stands for one or more Workloads.
+	Groups map[string][]string
+	// Faults are offered beside the stock ones, and replace those of the same name.
 	Faults []faultline.Fault
+	// DefaultFaults is used without --nemesis: by default partition for a cluster, and kill for one
+	// server. Those that this machine does not allow give way to kill.
+	DefaultFaults []string
+	// Scenarios are what a sweep can run, each as workload~fault~fault. By default each workload
+	// comes with no fault, with kill, with partition, and with each of Faults.
+	Scenarios []string
+	// Connect, if set, opens the client that was given to [workload.All]. The stock workloads'
+	// clients can then run on the nodes.
+	Connect workload.Opener[io.Closer]
 }
 
 const serveCommand = "embedded"
 
 // ServerArgs returns the command that runs the named system's Serve with args.
-func ServerArgs(system string, args ...string) ([]string, error) {
-	exe, err := os.Executable()
-	return append([]string{exe, serveCommand, system}, args...), err
+func ServerArgs(system string, args ...string) []string {
+	return append([]string{cluster.Self, serveCommand, system}, args...)
 }
 
 // Main runs the command line, and exits. The first system is the default.
@@ -129,6 +141,10 @@ func execute(systems []System) (code int) {
 			code = report(fmt.Errorf("panic: %v\n\n%s", r, debug.Stack()), exitFailed)
 		}
 	}()
+	systems, args, err := withFile(systems, os.Args[1:])
+	if err != nil {
+		return report(err, exitRefused)
+	}
 	root := &cobra.Command{
 		Use:   "faultline",
 		Short: "Find out whether a database keeps its consistency promises",
@@ -143,8 +159,10 @@ func execute(systems []System) (code int) {
 	})
 	if len(systems) > 0 {
 		root.AddCommand(runCommand(systems), matrixCommand(systems))
+		root.AddCommand(deployCommand(systems))
 	}
 	root.AddCommand(checkCommand(systems))
+	root.AddCommand(reportCommands()...)
 	root.AddCommand(simulateCommand())
 	root.AddCommand(doctorCommand())
 	root.AddCommand(&cobra.Command{
@@ -153,8 +171,8 @@ func execute(systems []System) (code int) {
 			fmt.Printf("faultline %s %s %s/%s\n", store.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	})
-	root.SetArgs(nameSystem(root, os.Args[1:], systems))
-	err := root.Execute()
+	root.SetArgs(nameSystem(root, args, systems))
+	err = root.Execute()
 	if code, ok := errors.AsType[exitWith](err); ok {
 		return int(code)
 	}

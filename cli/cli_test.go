@@ -60,8 +60,8 @@ func memorySystem() cli.System {
 	}
 }
 
-func startServers(ctx context.Context, c *cluster.Cluster) error {
-	args, err := cli.ServerArgs("memory")
+func startServers(ctx context.Context, c *cluster.Cluster) (err error) {
+	args := cli.ServerArgs("memory")
 	for _, n := range c.Nodes {
 		err = errors.Join(err, n.Start(ctx, cluster.Process{Name: "server", Args: args}))
 	}

@@ -4,7 +4,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/faultline/faultline/txn"
+	"github.com/faultline/faultline/workload"
 )
+
+// declareWorkloads declares the stock workloads' flags.
+func declareWorkloads(f *pflag.FlagSet, opts *workload.Options) {
+	declareGenerator(f, &opts.Txns)
+}
 
 // declareGenerator declares the flags that shape random transactions, which run and simulate share.
 func declareGenerator(f *pflag.FlagSet, opts *txn.GeneratorOptions) {

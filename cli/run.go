@@ -72,9 +72,12 @@ type runFlags struct {
 	// base has the settings that flags can fill in directly.
 	base                  faultline.Test
 	workload, concurrency string
+	schedule              string
 	nemesis               []string
 	partition             fault.PartitionOptions
 	kill                  fault.KillOptions
+	disk                  diskFlags
+	net                   netFlags
 	options               Options
 }
 
@@ -89,6 +92,7 @@ func (r *runFlags) declare(f *pflag.FlagSet) {
 	}
 	f.Var((*seconds)(&t.TimeLimit), "time-limit", "how long the clients run, such as 120 or 2m")
 	f.Var((*seconds)(&t.FaultInterval), "nemesis-interval", "how long a fault lasts, and the calm before it (default: a tenth of the time limit, from 1.5s to 10s)")
+	f.StringVar(&r.schedule, "nemesis-schedule", "", "rounds, or once: from 25% to 75% of the run (default: once for a failover, else rounds)")
 	f.IntVar(&r.options.Nodes, "nodes", 0, "how many nodes (default 3 for a cluster)")
 	f.StringVar(&r.concurrency, "concurrency", "4n", "how many clients: a `count`, or a count for each node, such as 2n")
 	f.Float64Var(&t.Rate, "rate", 500, "operations a second over all clients, or 0 for no limit")
@@ -99,7 +103,9 @@ func (r *runFlags) declare(f *pflag.FlagSet) {
 	f.IntSliceVar(&r.partition.OpenPorts, "open-ports", nil, "`ports` that a partition leaves open")
 	f.BoolVar(&r.partition.CutClients, "cut-clients", false, "a partition also cuts clients off from the nodes that it isolates")
 	f.StringVar(&r.kill.Process, "kill-process", "", "kill only the process of this `name`, not the whole node")
-	declareGenerator(f, &r.options.Workloads.Txns)
+	r.disk.declare(f)
+	r.net.declare(f)
+	declareWorkloads(f, &r.options.Workloads)
 	r.judgeFlags.declare(f)
 	for name, value := range r.system.Defaults {
 		flag := f.Lookup(name)
@@ -151,6 +157,12 @@ func (r *runFlags) test(flags *pflag.FlagSet) (faultline.Test, error) {
 	if t.Faults, err = r.chooseFaults(suite, flags.Changed("nemesis")); err != nil {
 		return t, err
 	}
+	if r.schedule = strings.ToLower(r.schedule); r.schedule != "rounds" && r.schedule != "once" && r.schedule != "" {
+		return t, fmt.Errorf("--nemesis-schedule takes rounds or once, not %q", r.schedule)
+	}
+	for i := range t.Faults {
+		t.Faults[i].Once = r.schedule == "once" || r.schedule == "" && t.Faults[i].Once
+	}
 	if err := refuseZeros(flags); err != nil {
 		return t, err
 	}
@@ -180,6 +192,9 @@ func (r *runFlags) faults(suite Suite) []faultline.Fault {
 		opts.Shape = shape
 		all = append(all, fault.Partition(opts))
 	}
+	all = slices.DeleteFunc(slices.Concat(all, r.disk.faults(), r.net.faults()), func(f faultline.Fault) bool {
+		return slices.Contains(faultNames(suite.Faults), f.Name)
+	})
 	return append(all, suite.Faults...)
 }
 

@@ -58,10 +58,15 @@ type Process struct {
 	FirstArgs []string
 	// NotRoot is for a program that refuses to run as root, as everything in a lab otherwise does.
 	NotRoot bool
+	// Logs are patterns of files that it writes by itself, to be collected along with its output.
+	Logs []string
 }
 
+// Self, as the first of a [Process]'s Args, stands for the node's copy of this very program.
+const Self = agent.Self
+
 func (p Process) spec(once bool) agent.Process {
-	return agent.Process{Name: p.Name, Args: p.Args, Env: p.Env, FirstArgs: p.FirstArgs, NotRoot: p.NotRoot, Once: once}
+	return agent.Process{Name: p.Name, Args: p.Args, Env: p.Env, FirstArgs: p.FirstArgs, NotRoot: p.NotRoot, Logs: p.Logs, Once: once}
 }
 
 // Start starts a server, which must stay in the foreground. If it ends unasked, that is a [Crash].
@@ -99,6 +104,9 @@ func (n *Node) Kill(ctx context.Context, process string) error {
 
 // Restart starts again each server that is not running.
 func (n *Node) Restart(ctx context.Context) error { return n.call(ctx, "Restart", agent.None{}, nil) }
+
+// Wipe kills everything on the node, and empties its Dir. Its servers must be started anew.
+func (n *Node) Wipe(ctx context.Context) error { return n.call(ctx, "Wipe", agent.None{}, nil) }
 
 // Pause sends SIGSTOP to everything on the node, and returns once its servers have stopped.
 // It fails if nothing is running.

@@ -7,15 +7,9 @@ package agent
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"net/rpc"
-	"net/rpc/jsonrpc"
 	"os"
 	"path/filepath"
 	"sync"
-	"syscall"
 
 	"github.com/faultline/faultline/internal/lab"
 )
@@ -29,6 +23,7 @@ type Agent struct {
 	killed    bool // between Kill and Restart, exits are expected
 	logged    map[string]int64
 	heard     map[string]bool
+	undo      []func()
 }
 
 // None is the argument or reply of a call that has none.
@@ -42,7 +37,13 @@ type Setup struct {
 	// Lab is set if the agent was started with lab.NodeAttr. Hosts is then its /etc/hosts.
 	Lab   bool
 	Hosts string
+	// SparePort is the port on which a remote agent is reached, which no fault may touch. It is 0 for
+	// an agent on the control's machine.
+	SparePort int
 }
+
+// OwnsNetwork reports whether the node has a network of its own to break: in a lab, or on its own host.
+func (s Setup) OwnsNetwork() bool { return s.Lab || s.SparePort != 0 }
 
 // DataDir returns the folder in which the node's processes run.
 func (s Setup) DataDir() string { return filepath.Join(s.Dir, "data") }
@@ -91,91 +92,20 @@ func (a *Agent) WriteFile(f File, _ *None) error {
 	return root.WriteFile(f.Name, f.Data, 0o600)
 }
 
-// News is what has happened on a node since the last Poll.
-type News struct {
-	Logs    []File
-	Crashes []Exit
-	// More is set if a log has more than fitted.
-	More bool
-}
-
-const maxLogPart = 1 << 20
-
-// Poll returns new output, and the processes that ended though no call ended them.
-func (a *Agent) Poll(_ None, news *News) error {
+// Wipe kills and forgets the node's processes, and empties its data folder. Their logs stay.
+func (a *Agent) Wipe(_ None, _ *None) error {
+	if err := a.Kill("", nil); err != nil && !errors.Is(err, errNothingRuns) {
+		return err
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.killed = false
 	for _, p := range a.processes {
-		data, err := readAt(a.setup.logFile(p.Name), a.logged[p.Name], maxLogPart)
-		if err != nil {
-			return err
-		}
-		if len(data) > 0 {
-			a.logged[p.Name] += int64(len(data))
-			news.Logs = append(news.Logs, File{p.Name + ".log", data})
-			news.More = news.More || len(data) == maxLogPart
-		}
+		p.Once = true
 	}
-	news.Crashes, a.crashes = a.crashes, nil
-	return nil
-}
-
-// Tail returns the last few kilobytes of each process's log.
-func (a *Agent) Tail(_ None, logs *[]File) error {
-	const size = 8 << 10
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	*logs = []File{}
-	for _, p := range a.processes {
-		name := a.setup.logFile(p.Name)
-		info, err := os.Stat(name)
-		if err != nil {
-			return err
-		}
-		data, err := readAt(name, max(0, info.Size()-size), size)
-		if err != nil {
-			return err
-		}
-		*logs = append(*logs, File{p.Name, data})
+	entries, err := os.ReadDir(a.setup.DataDir())
+	for _, entry := range entries {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(a.setup.DataDir(), entry.Name())))
 	}
-	return nil
-}
-
-func readAt(name string, offset, size int64) ([]byte, error) {
-	f, err := os.Open(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return io.ReadAll(io.NewSectionReader(f, offset, size))
-}
-
-// roleVar marks a copy of the program that is to be an agent, with its connection as descriptor 3.
-const roleVar = "FAULTLINE_AGENT"
-
-// canSpawn is set once it is known that a copy of this program would come to ServeIfAsked.
-var canSpawn bool
-
-// ServeIfAsked serves a node and exits, if this process was started as an agent. A program must
-// call it before anything else if it is to call [Spawn].
-func ServeIfAsked() {
-	if canSpawn = true; os.Getenv(roleVar) == "" {
-		return
-	}
-	a := &Agent{logged: map[string]int64{}, heard: map[string]bool{}}
-	server := rpc.NewServer()
-	if err := server.Register(a); err != nil {
-		fmt.Fprintln(os.Stderr, "faultline agent:", err)
-		os.Exit(1)
-	}
-	syscall.CloseOnExec(3)
-	a.reapInBackground()
-	server.ServeCodec(jsonrpc.NewServerCodec(os.NewFile(3, "control")))
-	if a.setup.Dir != "" {
-		_ = a.Kill("", nil)
-		_ = os.RemoveAll(a.setup.Dir)
-	}
-	os.Exit(0)
+	return err
 }

@@ -12,8 +12,8 @@ type Drop struct {
 func (a *Agent) Filter(drops []Drop, _ *None) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.setup.Lab {
-		return errors.New("a node outside a lab has no firewall of its own")
+	if !a.setup.OwnsNetwork() {
+		return errors.New("a node on loopback has no firewall of its own")
 	}
 	return setFilter(drops)
 }

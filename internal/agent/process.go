@@ -18,10 +18,14 @@ import (
 type Process struct {
 	Name                 string
 	Args, FirstArgs, Env []string
+	Logs                 []string
 	NotRoot              bool
 	// Once marks a program that is meant to end, and is never restarted.
 	Once bool
 }
+
+// Self, as a process's program, stands for the agent's own.
+const Self = "<self>"
 
 // An Exit says how a process ended. Status is empty while it runs.
 type Exit struct {
@@ -51,6 +55,13 @@ func (a *Agent) Start(spec Process, _ *None) error {
 	if old != nil && old.pid != 0 {
 		return fmt.Errorf("%s is already running", spec.Name)
 	}
+	if spec.Args[0] == Self {
+		var err error
+		if spec.Args[0], err = os.Executable(); err != nil {
+			return err
+		}
+	}
+	a.skipOldLogs(spec)
 	p := &process{Process: spec}
 	if err := a.launch(p); err != nil {
 		return err

@@ -72,7 +72,7 @@ func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 
 func (s *settings) command() ([]string, error) {
 	if s.binary == "" {
-		return cli.ServerArgs(name, configFile)
+		return cli.ServerArgs(name, configFile), nil
 	}
 	path, err := exec.LookPath(s.binary)
 	if err == nil {

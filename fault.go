@@ -1,0 +1,63 @@
+package faultline
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/faultline/faultline/cluster"
+)
+
+// A Fault is a way to break a cluster, with its repair.
+type Fault struct {
+	Name string
+	// Plan returns one Step for each shape that the fault can take on these nodes, or says why it
+	// cannot run. The steps are used in a shuffled order, and Plan is called again for more.
+	Plan func(rng *rand.Rand, nodes []string) ([]Step, error)
+	// Inject returns once the step has been seen to take effect. Its error is recorded, and the run
+	// goes on; but a run in which a fault never took effect is Unknown.
+	Inject func(ctx context.Context, c *cluster.Cluster, step Step) (Effect, error)
+	// Repair follows every Inject, even one that failed. Its error ends the run.
+	Repair func(ctx context.Context, c *cluster.Cluster, step Step) error
+
+	// Once gives the fault one step, from a quarter of the run to three quarters. Of several such
+	// faults, each begins and ends a little before the next.
+	Once bool
+	// Prepare readies the nodes before the system starts. It is optional.
+	Prepare func(ctx context.Context, c *cluster.Cluster) error
+	// Begin runs after the workload's Setup, just before the clients start. It is optional.
+	Begin func(ctx context.Context, c *cluster.Cluster) error
+}
+
+// A Step is one use of a fault. [Fault.Plan] gives all but its Fault, At and For.
+type Step struct {
+	Fault string `json:"fault"`
+	// At counts from when the clients start.
+	At    time.Duration `json:"at"`
+	For   time.Duration `json:"for"`
+	Shape string        `json:"shape,omitempty"`
+	// Nodes are its targets. One can be [Leader].
+	Nodes []string `json:"nodes"`
+	// Args are whatever else Inject needs, such as a size. A user may have edited them.
+	Args map[string]string `json:"args,omitempty"`
+	// First puts it ahead of its fault's other shapes.
+	First bool `json:"-"`
+}
+
+func (s Step) end() time.Duration { return s.At + s.For }
+
+// Leader stands in a plan for the node that leads when the step begins. Such a step is left out for
+// a System that cannot find its leader.
+const Leader = "leader"
+
+// An Effect is what a fault did.
+type Effect struct {
+	// Summary is a phrase such as "n2 is cut off from n1 n3".
+	Summary string `json:"summary,omitempty"`
+	// Cut lists the links that it cut.
+	Cut []cluster.Link `json:"cut,omitempty"`
+	// Offsets says how far it moved each node's wall clock.
+	Offsets map[string]time.Duration `json:"offsets,omitempty"`
+	// Period, if set, is how long a clock stays at its offset, and then as long at the true time.
+	Period time.Duration `json:"period,omitempty"`
+}
