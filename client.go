@@ -3,6 +3,7 @@ package faultline
 import (
 	"context"
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -18,12 +19,16 @@ type Client struct {
 	ID int
 	// Node is the node that it should talk to, or nil if the test has none.
 	Node *cluster.Node
+	// Nodes are all of the test's nodes, for a client that finds its own way to the one that leads.
+	Nodes []*cluster.Node
 	// ReadOnly is set if that node takes no writes.
 	ReadOnly bool
 	// Rank is how many times the clients had gone round the nodes before this one was placed.
 	Rank int
 	// Rand is the source of its choices, fixed by the test's seed.
 	Rand *rand.Rand
+	// Dir is the run's folder, where it may keep a log.
+	Dir string
 
 	run   *runner
 	seat  *seat
@@ -73,9 +78,14 @@ func (c *Client) Unique() int64 {
 func (c *Client) Elapsed() time.Duration { return c.run.elapsed() }
 
 // Logf adds a line to clients.log in the run's folder, with the time, the client, and the index of
-// the operation that is under way, if one is.
+// the operation that is under way, if one is. In a process other than the run's, the line goes to
+// standard error.
 func (c *Client) Logf(format string, args ...any) {
 	who := fmt.Sprint("client ", c.ID)
+	if c.run == nil {
+		log.Printf("%s %q", who, fmt.Sprintf(format, args...))
+		return
+	}
 	c.mu.Lock()
 	if !c.deadline.IsZero() {
 		who += fmt.Sprint(" #", c.pending.Index)
@@ -83,6 +93,10 @@ func (c *Client) Logf(format string, args ...any) {
 	c.mu.Unlock()
 	c.run.recorder.log(fmt.Sprintf("%s %q", who, fmt.Sprintf(format, args...)))
 }
+
+// Abort ends the run with err and no verdict, for a failure of the test itself. The history so far
+// is kept. Any goroutine may call it, at any time.
+func (c *Client) Abort(err error) { c.run.fail(err) }
 
 // Do records the invocation of f with an input, calls request, and records its outcome:
 //

@@ -91,14 +91,19 @@ func (r *runner) newClient(p *phase, s *seat) *Client {
 	if s.rand == nil {
 		s.rand = newRand(r.test.Seed, firstClientStream+s.id)
 	}
-	c := &Client{ID: s.id, Rank: s.index, Rand: s.rand, run: r, seat: s, phase: p}
-	if n := r.test.Nodes; n > 0 {
-		c.Node, c.Rank = &cluster.Node{Name: cluster.Names(n)[s.index%n]}, s.index/n
-	}
+	c := &Client{ID: s.id, Rank: s.index, Rand: s.rand, Dir: r.dir, run: r, seat: s, phase: p}
 	if r.cluster != nil {
-		if c.Node = r.cluster.Node(c.Node.Name); r.test.System.Route != nil {
-			c.Node, c.ReadOnly = r.test.System.Route(r.cluster, c.Node)
+		c.Nodes = r.cluster.Nodes
+	} else {
+		for _, name := range cluster.Names(r.test.Nodes) {
+			c.Nodes = append(c.Nodes, &cluster.Node{Name: name})
 		}
+	}
+	if n := len(c.Nodes); n > 0 {
+		c.Node, c.Rank = c.Nodes[s.index%n], s.index/n
+	}
+	if r.cluster != nil && r.test.System.Route != nil {
+		c.Node, c.ReadOnly = r.test.System.Route(r.cluster, c.Node)
 	}
 	return c
 }
