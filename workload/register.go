@@ -115,9 +115,6 @@ func compareAndSet[C RegisterClient](s *session[C], key, expected, value int64) 
 	input := keyed(key, history.Ints(expected, value))
 	return s.do("cas", input, func(ctx context.Context) (history.Value, error) {
 		swapped, err := s.conn.CompareAndSet(ctx, key, expected, value)
-		if err == nil && !swapped {
-			err = errMismatch
-		}
-		return input, err
+		return input, unless(swapped, err, errMismatch)
 	})
 }

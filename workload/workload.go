@@ -22,7 +22,10 @@ type Opener[C io.Closer] func(ctx context.Context, c *faultline.Client) (C, erro
 // Options are the stock workloads' settings.
 type Options struct {
 	// Txns shapes the transactions of append and rw. Its Model is ignored.
-	Txns txn.GeneratorOptions
+	Txns      txn.GeneratorOptions
+	Lock      LockOptions
+	Semaphore SemaphoreOptions
+	Queue     QueueOptions
 }
 
 // All returns every stock workload whose client interface C implements.
@@ -38,6 +41,21 @@ func All[C io.Closer](open Opener[C], opts Options) (all []faultline.Workload) {
 	}
 	if open, ok := as[TxnClient](open); ok {
 		all = append(all, Append(open, opts.Txns), RW(open, opts.Txns))
+	}
+	if open, ok := as[LockClient](open); ok {
+		all = append(all, Lock(open, opts.Lock))
+	}
+	if open, ok := as[SemaphoreClient](open); ok {
+		all = append(all, Semaphore(open, opts.Semaphore))
+	}
+	if open, ok := as[IDClient](open); ok {
+		all = append(all, UniqueIDs(open))
+	}
+	if open, ok := as[CounterClient](open); ok {
+		all = append(all, Counter(open))
+	}
+	if open, ok := as[QueueClient](open); ok {
+		all = append(all, Queue(open, opts.Queue))
 	}
 	return all
 }
@@ -64,11 +82,23 @@ func with[C io.Closer](open Opener[C], work func(*session[C])) func(context.Cont
 	return func(_ context.Context, c *faultline.Client) error {
 		s := &session[C]{Client: c, open: open}
 		work(s)
-		if s.opened {
-			_ = s.conn.Close() // it may have broken under a fault
-		}
+		s.close()
 		return nil
 	}
+}
+
+func (s *session[C]) close() {
+	if s.opened {
+		_ = s.conn.Close() // it may have broken under a fault
+	}
+}
+
+// unless returns the error of a request that the database may turn down: refusal, if it did.
+func unless(ok bool, err, refusal error) error {
+	if err == nil && !ok {
+		return refusal
+	}
+	return err
 }
 
 // do is [faultline.Client.Do], on an open connection.
