@@ -1,0 +1,128 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/history"
+)
+
+// A Session is one client's connection, which the process holds for it. It has the methods of every
+// stock workload's client.
+//
+// It has one request at a time with the process. After a timeout, the next waits for the late reply.
+// So stale requests cannot pile up there, and a slow process gives few unknown outcomes.
+type Session struct {
+	peer   *Peer
+	id     int64
+	client *faultline.Client
+	// turn is full while a request is unanswered. Whoever filled it may use opened.
+	turn   chan struct{}
+	opened bool
+}
+
+// Open returns a session for c. The process opens it at its first request.
+func (p *Peer) Open(c *faultline.Client) *Session {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastSession++
+	return &Session{peer: p, id: p.lastSession, client: c, turn: make(chan struct{}, 1)}
+}
+
+// Close has the process close the session, once that has answered the last request.
+func (s *Session) Close() error {
+	farewell := func() {
+		if s.opened {
+			s.peer.send(&request{Op: "close", Session: s.id}, call{done: func(error) {}})
+		}
+	}
+	select {
+	case s.turn <- struct{}{}:
+		farewell()
+	default:
+		go func() {
+			if s.await(context.Background()) == nil {
+				farewell()
+			}
+		}()
+	}
+	return nil
+}
+
+var errBusy = faultline.Definite(errors.New("the client process had not answered an earlier request, so this one was not sent"))
+
+// await takes the session's turn.
+func (s *Session) await(ctx context.Context) error {
+	select {
+	case s.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return errBusy
+	case <-s.peer.over:
+		return faultline.Definite(errOver)
+	}
+}
+
+// ask makes a request, and gives the reply's value to accept. That runs on another goroutine, and
+// perhaps after ask has given up: what it stores may be read only if ask returns nil.
+func (s *Session) ask(ctx context.Context, r request, accept func(history.Value) error) error {
+	if err := s.await(ctx); err != nil {
+		return err
+	}
+	if s.opened {
+		return s.exchange(ctx, &r, accept)
+	}
+	// An open that outlasts this request still serves the next, so a slow start costs only time.
+	err := s.exchange(ctx, s.openRequest(), func(history.Value) error {
+		s.opened = true
+		return nil
+	})
+	if err != nil {
+		return faultline.Definite(fmt.Errorf("connecting: %w", err))
+	}
+	return s.ask(ctx, r, accept)
+}
+
+// exchange sends r, and waits for its reply, which gives back the turn that the caller took.
+func (s *Session) exchange(ctx context.Context, r *request, accept func(history.Value) error) error {
+	r.Session = s.id
+	if deadline, ok := ctx.Deadline(); ok {
+		r.TimeoutMS = max(time.Until(deadline).Milliseconds(), 1)
+	}
+	answered := make(chan error, 1)
+	s.peer.send(r, call{accept: accept, done: func(err error) {
+		<-s.turn
+		answered <- err
+	}})
+	select {
+	case err := <-answered:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("the client process did not answer in time: %w", ctx.Err())
+	case <-s.peer.over:
+		return errOver
+	}
+}
+
+func (s *Session) openRequest() *request {
+	c, config := s.client, &s.peer.config
+	describe := func(n *cluster.Node) *node {
+		ports := map[int]int{}
+		for _, usual := range config.Ports {
+			ports[usual] = n.Port(usual)
+		}
+		return &node{n.Name, n.Host, ports}
+	}
+	r := &request{Op: "open", Workload: config.Workload, Options: config.Options, Client: &c.ID, Rank: &c.Rank, ReadOnly: &c.ReadOnly}
+	if c.Node != nil {
+		r.Node = describe(c.Node)
+	}
+	for _, n := range c.Nodes {
+		r.Nodes = append(r.Nodes, describe(n))
+	}
+	return r
+}
