@@ -44,6 +44,9 @@ type System struct {
 	// Serve, if set, is a server that is built into this program. A node starts it with the
 	// arguments from [ServerArgs], and it gets those that follow.
 	Serve func(args []string) error
+
+	// file is the YAML file that describes the system, as it was typed. It is empty for one in Go.
+	file string
 }
 
 // Options are the general settings that a system may need to know.

@@ -86,6 +86,14 @@ func (j *judgeFlags) limitHeap() {
 	debug.SetMemoryLimit(j.limits.MaxMemory / 10 * 9)
 }
 
+// setDefault gives a flag a value that the user's replaces. After a list's Set, theirs would be added to it.
+func setDefault(flag *pflag.Flag, value string) error {
+	if list, ok := flag.Value.(pflag.SliceValue); ok {
+		return list.Replace(strings.FieldsFunc(value, func(r rune) bool { return r == ',' }))
+	}
+	return flag.Value.Set(value)
+}
+
 // refuseZeros refuses a 0 for the flags where the library would take it to mean the default.
 func refuseZeros(flags *pflag.FlagSet) error {
 	for _, name := range []string{

@@ -24,7 +24,7 @@ import (
 // runCommand has a subcommand for each system, and is itself the first system's.
 func runCommand(systems []System) *cobra.Command {
 	run := systemCommand(systems[0])
-	run.Use, run.Short = "run [SYSTEM]", "Start a cluster, run clients under faults, and check what they saw"
+	run.Use, run.Short = "run [SYSTEM | FILE.yaml]", "Start a cluster, run clients under faults, and check what they saw"
 	run.Long = fmt.Sprintf("%s.\nThe system is %s by default, and the flags below are its.", run.Short, systems[0].Name)
 	run.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -109,7 +109,7 @@ func (r *runFlags) declare(f *pflag.FlagSet) {
 	r.judgeFlags.declare(f)
 	for name, value := range r.system.Defaults {
 		flag := f.Lookup(name)
-		if flag == nil || flag.Value.Set(value) != nil {
+		if flag == nil || setDefault(flag, value) != nil {
 			panic(fmt.Sprintf("cli: %s has a bad default for --%s", r.system.Name, name))
 		}
 		flag.DefValue = value

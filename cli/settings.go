@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -32,7 +33,7 @@ func redact(value string) string {
 // password within a value.
 func (r *runFlags) describe(flags *pflag.FlagSet) (settings map[string]string, command []string) {
 	settings = map[string]string{"system": r.system.Name}
-	command = []string{filepath.Base(os.Args[0]), "run", r.system.Name}
+	command = []string{filepath.Base(os.Args[0]), "run", cmp.Or(r.system.file, r.system.Name)}
 	flags.VisitAll(func(f *pflag.Flag) {
 		values, isBool := []string{f.Value.String()}, f.Value.Type() == "bool"
 		if list, ok := f.Value.(pflag.SliceValue); ok {
