@@ -34,6 +34,9 @@ type Client struct {
 	seat  *seat
 	phase *phase
 	timer *time.Timer
+	// placed is its place among the nodes, and routed is where the system sent it from there.
+	placed, routed *cluster.Node
+	routedReadOnly bool
 
 	// The runner takes mu to give up on a client that is stuck.
 	mu        sync.Mutex
@@ -64,8 +67,13 @@ func (c *Client) Next() bool {
 		case <-c.phase.ctx.Done():
 		}
 	}
+	node, readOnly := c.run.route(c.placed)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.abandoned && (node != c.routed || readOnly != c.routedReadOnly) {
+		c.abandon(nil)
+		c.seat.process += c.run.test.Concurrency
+	}
 	return c.phase.ctx.Err() == nil && !c.abandoned
 }
 

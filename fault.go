@@ -23,6 +23,9 @@ type Fault struct {
 	// Once gives the fault one step, from a quarter of the run to three quarters. Of several such
 	// faults, each begins and ends a little before the next.
 	Once bool
+	// RepairLast is for a fault whose Repair needs a cluster that is otherwise whole. A plan that
+	// the seed gives has no other fault in force then.
+	RepairLast bool
 	// Prepare readies the nodes before the system starts. It is optional.
 	Prepare func(ctx context.Context, c *cluster.Cluster) error
 	// Begin runs after the workload's Setup, just before the clients start. It is optional.

@@ -57,7 +57,11 @@ func (r *runner) runClients(p *phase, seats []*seat) (inTime bool) {
 	for len(running) > 0 {
 		select {
 		case c := <-returned:
-			running = slices.DeleteFunc(running, func(other *Client) bool { return other == c })
+			if i := slices.Index(running, c); i >= 0 && c.abandoned && p.ctx.Err() == nil {
+				running[i] = start(c.seat) // it was routed elsewhere
+			} else if i >= 0 {
+				running = slices.Delete(running, i, i+1)
+			}
 		case now := <-tick.C:
 			if timeUp.IsZero() && p.ctx.Err() != nil {
 				timeUp = now
@@ -102,10 +106,17 @@ func (r *runner) newClient(p *phase, s *seat) *Client {
 	if n := len(c.Nodes); n > 0 {
 		c.Node, c.Rank = c.Nodes[s.index%n], s.index/n
 	}
-	if r.cluster != nil && r.test.System.Route != nil {
-		c.Node, c.ReadOnly = r.test.System.Route(r.cluster, c.Node)
-	}
+	c.placed = c.Node
+	c.Node, c.ReadOnly = r.route(c.placed)
+	c.routed, c.routedReadOnly = c.Node, c.ReadOnly
 	return c
+}
+
+func (r *runner) route(placed *cluster.Node) (use *cluster.Node, readOnly bool) {
+	if r.cluster == nil || r.test.System.Route == nil {
+		return placed, false
+	}
+	return r.test.System.Route(r.cluster, placed)
 }
 
 // work runs the phase's function as c. However that ends, no request is left open.

@@ -40,6 +40,7 @@ func (t *Test) plan() ([]Step, error) {
 		return nil, err
 	}
 	var plan []Step
+	slices.SortStableFunc(single, byRepair)
 	for i, d := range single {
 		step, _ := d.draw() // it is full
 		early := min(t.FaultInterval, t.TimeLimit/4/time.Duration(len(single))) * time.Duration(len(single)-1-i)
@@ -112,6 +113,8 @@ func (t *Test) planRounds(decks []deck, rng *rand.Rand) (plan []Step, _ error) {
 		if turns = turns[1:]; len(decks) > 1 && rng.IntN(2) == 0 {
 			round = append(round, (round[0]+1+rng.IntN(len(decks)-1))%len(decks))
 		}
+		// Both end together, and the first to begin is then the last to be repaired.
+		slices.SortStableFunc(round, func(a, b int) int { return byRepair(decks[b], decks[a]) })
 		length := min(t.FaultInterval, t.TimeLimit-at)
 		for i, d := range round {
 			step, err := decks[d].draw()
@@ -132,6 +135,12 @@ type deck struct {
 	fault Fault
 	rng   *rand.Rand
 	steps []Step
+}
+
+// byRepair puts a fault that must be repaired last after the others.
+func byRepair(a, b deck) int {
+	rank := map[bool]int{true: 1}
+	return rank[a.fault.RepairLast] - rank[b.fault.RepairLast]
 }
 
 func (d *deck) refill() error {

@@ -81,7 +81,8 @@ type System struct {
 	Leader func(ctx context.Context, c *cluster.Cluster) (*cluster.Node, error)
 	// Route is for a system whose nodes are not all alike. Given the node on which a client was
 	// placed, it returns the one to use, and whether that only serves reads. The first node must
-	// take writes. It is optional.
+	// take writes. Every client asks again at each turn, and once the answer changes, as after a
+	// failover, a new client takes its place. It is optional.
 	Route func(c *cluster.Cluster, placed *cluster.Node) (use *cluster.Node, readOnly bool)
 }
 

@@ -52,7 +52,9 @@ type System struct {
 // Options are the general settings that a system may need to know.
 type Options struct {
 	// Nodes is 0 unless --nodes was given.
-	Nodes     int
+	Nodes int
+	// Faults names the faults that were asked for, in lower case. It is empty for the default ones.
+	Faults    []string
 	Workloads workload.Options
 }
 

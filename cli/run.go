@@ -121,6 +121,10 @@ func (r *runFlags) build() (suite Suite, w faultline.Workload, err error) {
 	if _, err := txn.NewGenerator(r.options.Workloads.Txns); err != nil {
 		return suite, w, err
 	}
+	r.options.Faults = nil
+	for _, name := range r.nemesis {
+		r.options.Faults = append(r.options.Faults, strings.ToLower(strings.TrimSpace(name)))
+	}
 	if suite, err = r.system.Build(r.options); err != nil {
 		return suite, w, err
 	}

@@ -105,6 +105,10 @@ func (n *Node) Kill(ctx context.Context, process string) error {
 // Restart starts again each server that is not running.
 func (n *Node) Restart(ctx context.Context) error { return n.call(ctx, "Restart", agent.None{}, nil) }
 
+// Retire says that the node's servers are about to end by themselves. That is then no [Crash], and
+// [Node.Restart] leaves them be.
+func (n *Node) Retire(ctx context.Context) error { return n.call(ctx, "Retire", agent.None{}, nil) }
+
 // Wipe kills everything on the node, and empties its Dir. Its servers must be started anew.
 func (n *Node) Wipe(ctx context.Context) error { return n.call(ctx, "Wipe", agent.None{}, nil) }
 

@@ -92,6 +92,17 @@ func (a *Agent) WriteFile(f File, _ *None) error {
 	return root.WriteFile(f.Name, f.Data, 0o600)
 }
 
+// Retire marks the node's processes as meant to end.
+func (a *Agent) Retire(_ None, _ *None) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.reap() // a process that died before now is still a crash
+	for _, p := range a.processes {
+		p.Once = true
+	}
+	return nil
+}
+
 // Wipe kills and forgets the node's processes, and empties its data folder. Their logs stay.
 func (a *Agent) Wipe(_ None, _ *None) error {
 	if err := a.Kill("", nil); err != nil && !errors.Is(err, errNothingRuns) {

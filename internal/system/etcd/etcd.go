@@ -32,7 +32,10 @@ const (
 	configFile = "etcd.yaml"
 )
 
-type settings struct{ binary, reads string }
+type settings struct {
+	binary, reads string
+	noFsync       bool
+}
 
 // System returns etcd, for the command line.
 func System() cli.System {
@@ -43,6 +46,7 @@ func System() cli.System {
 		Flags: func(f *pflag.FlagSet) {
 			f.StringVar(&s.reads, "reads", "linearizable", "how etcd reads: linearizable, or serializable, which may be stale")
 			f.StringVar(&s.binary, "binary", "", "run the etcd at this `path`, not the built-in one")
+			f.BoolVar(&s.noFsync, "unsafe-no-fsync", false, "have etcd skip every fsync, so that a power loss can lose its writes")
 		},
 		Build: s.build,
 		Serve: serve,
@@ -62,7 +66,7 @@ func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 	return cli.Suite{
 		System: &faultline.System{
 			Name:   name,
-			Start:  func(ctx context.Context, c *cluster.Cluster) error { return start(ctx, c, command) },
+			Start:  func(ctx context.Context, c *cluster.Cluster) error { return s.start(ctx, c, command) },
 			Ready:  ready,
 			Leader: leader,
 		},
@@ -105,7 +109,7 @@ func serve(args []string) error {
 	}
 }
 
-func start(ctx context.Context, c *cluster.Cluster, command []string) error {
+func (s *settings) start(ctx context.Context, c *cluster.Cluster, command []string) error {
 	var peers []string
 	for _, n := range c.Nodes {
 		peers = append(peers, n.Name+"=http://"+n.Addr(peerPort))
@@ -121,6 +125,7 @@ func start(ctx context.Context, c *cluster.Cluster, command []string) error {
 			"initial-advertise-peer-urls": peerURL,
 			"listen-client-urls":          clientURL,
 			"advertise-client-urls":       clientURL,
+			"unsafe-no-fsync":             s.noFsync,
 			// Half of the defaults, so that a failover fits in a short fault.
 			"heartbeat-interval": 50,
 			"election-timeout":   500,
