@@ -33,6 +33,10 @@ type Result struct {
 	Ending
 	Seed    uint64   `json:"seed"`
 	Command []string `json:"command,omitempty"`
+	// Report is the path of the run's report.html, or else ReportError says why it could not be
+	// written. They are not in result.json, which is written first.
+	Report      string `json:"report,omitempty"`
+	ReportError string `json:"report_error,omitempty"`
 }
 
 // An Ending says how a run fell short of its plan, if it did.
@@ -81,34 +85,37 @@ func Check(ctx context.Context, dir string, checker check.Checker) (*Result, err
 	} else if err != nil {
 		return nil, err
 	}
-	return judge(ctx, dir, manifest, ending, checker)
-}
-
-// judge reads the history back from the disk, so a run and a later check see the very same thing.
-func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, checker check.Checker) (*Result, error) {
-	file, err := os.Open(filepath.Join(dir, store.HistoryFile))
+	r, _, err := judge(ctx, dir, manifest, ending, checker)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	if _, err := os.Stat(filepath.Join(dir, store.ReportFile)); err == nil {
+		r.Report = filepath.Join(dir, store.ReportFile)
+	}
+	return r, nil
+}
+
+// judge reads the history back from the disk, so a run and a later check see the very same thing.
+// It returns that history too, unless ctx ended before it was read.
+func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, checker check.Checker) (*Result, *history.History, error) {
 	r := &Result{Scenario: m.Scenario, Dir: dir, Ending: ending, Seed: m.Seed, Command: m.Command}
-	h, err := history.Read(ctx, file, history.ReadOptions{AllowTorn: true})
+	h, err := store.ReadHistory(ctx, dir)
 	if err != nil && ctx.Err() != nil {
 		r.Result = check.Stopped(ctx, "reading the history")
-		return r, nil
+		return r, nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	h.Unfinished = h.Unfinished || ending.Killed || ending.Unrecovered != ""
 	r.Operations, r.Errors = h.Tally(), countErrors(h)
 	if err := r.readFaults(h); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := guard(func() (err error) {
 		r.Result, err = checker.Check(ctx, h)
 		return err
 	}); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if found := findings(h); len(found) > 0 {
 		if r.Anomalies = append(found, r.Anomalies...); r.Verdict != check.Invalid {
@@ -121,7 +128,7 @@ func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, ch
 	if r.Anomalies == nil {
 		r.Anomalies = []check.Anomaly{}
 	}
-	return r, nil
+	return r, h, nil
 }
 
 // doubt says why a history that its checker allows is still no pass, or returns "".

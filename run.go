@@ -3,14 +3,17 @@ package faultline
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/report"
 	"github.com/faultline/faultline/internal/store"
 )
 
-// Run runs a test, keeps it in a new folder of the store, and checks it.
+// Run runs a test, keeps it in a new folder of the store, checks it, and writes its report.
 //
 // When ctx ends, the clients stop early; Run still heals, checks what there is and cleans up.
 // An error is never a finding: it means that the test was wrong ([ErrBadTest]), or that the harness
@@ -34,21 +37,56 @@ func Run(ctx context.Context, t Test) (*Result, error) {
 	defer r.fail(nil)
 	r.recorder = newRecorder(file, r.fail)
 
+	logs := store.NewLogIndex(dir)
+	noteLogs := func() { logs.Note(time.Since(r.recorder.start)) }
+	stopNoting := every(50*time.Millisecond, noteLogs)
 	ending := r.record(ctx)
+	stopNoting()
+	noteLogs()
+
 	var result *Result
+	var h *history.History
 	if err = context.Cause(r.ctx); err == nil {
 		r.enter(Checking)
 		limited, stop := t.Limits.Apply(r.ctx)
 		defer stop()
-		result, err = judge(limited, dir, manifest, ending, t.Workload.Checker)
+		result, h, err = judge(limited, dir, manifest, ending, t.Workload.Checker)
 	}
 	if err == nil {
 		err = store.WriteJSON(dir, store.ResultFile, result)
 	}
 	if err != nil {
+		r.reportFailure(manifest, ending, err)
 		return nil, fmt.Errorf("%w\nWhat was recorded is in %s", err, dir)
 	}
+	if err := writeReport(result, h); err != nil {
+		result.ReportError = err.Error()
+	}
 	return result, nil
+}
+
+func writeReport(result *Result, h *history.History) error {
+	page, err := report.Run(result.Dir, result, h)
+	if err == nil {
+		err = store.WriteFile(result.Dir, store.ReportFile, page)
+	}
+	if err == nil {
+		result.Report = filepath.Join(result.Dir, store.ReportFile)
+	}
+	return err
+}
+
+// reportFailure keeps the harness's error, and draws what was recorded. The disk may be the very
+// trouble, so its own errors would only hide the one that matters.
+func (r *runner) reportFailure(m *store.Manifest, ending Ending, failure error) {
+	if store.WriteFile(r.dir, store.FailureFile, []byte(failure.Error()+"\n")) != nil {
+		return
+	}
+	ctx, stop := r.test.Limits.Apply(context.Background())
+	defer stop()
+	if result, h, err := judge(ctx, r.dir, m, ending, report.NoChecker); err == nil {
+		_ = writeReport(result, h)
+	}
 }
 
 // A runner is one run in progress.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -27,6 +28,9 @@ type checkFlags struct {
 	judgeFlags
 	total   int64
 	systems []System
+	// reportFile is where to write the one history's report, if anywhere. It will show the command.
+	reportFile string
+	command    []string
 }
 
 func checkCommand(systems []System) *cobra.Command {
@@ -46,6 +50,12 @@ func checkCommand(systems []System) *cobra.Command {
 			if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
 				return errors.New("standard input can be read only once")
 			}
+			if cmd.Flags().Changed("report") {
+				if err := checkReportFile(c.reportFile, paths); err != nil {
+					return err
+				}
+				c.command = append([]string{filepath.Base(os.Args[0])}, os.Args[1:]...)
+			}
 			if cmd.Flags().Changed("total") {
 				c.spec.Total = &c.total
 			}
@@ -59,6 +69,7 @@ func checkCommand(systems []System) *cobra.Command {
 	f.SortFlags = false
 	f.StringVarP(&c.spec.Model, "model", "m", "", "one of "+strings.Join(model.Names(), ", ")+" (default: inferred)")
 	c.declare(f)
+	f.StringVar(&c.reportFile, "report", "", "write a report to this HTML `file`")
 	f.BoolVar(&c.spec.Independent, "independent", false, "each value is [key value], and each key is an object of its own")
 	f.StringVar(&c.spec.Initial, "initial", "", "a register's or counter's first `value`, as JSON or EDN (default nil, or 0)")
 	f.IntVar(&c.spec.Concurrency, "concurrency", 0, "a client is its process modulo `N`; for lock and semaphore")
@@ -128,10 +139,14 @@ func (c *checkFlags) checkOne(ctx context.Context, path string) (a *answer, outO
 	}()
 	ctx, stop := c.limits.Apply(ctx)
 	defer stop()
+	var h *history.History
 	if dir, ok := runFolder(path); ok {
 		a.result, a.err = c.checkRun(ctx, dir)
 	} else {
-		a.result, a.err = c.checkFile(ctx, path)
+		a.result, h, a.err = c.checkFile(ctx, path)
+	}
+	if a.err == nil && c.reportFile != "" {
+		c.writeReport(ctx, a, h)
 	}
 
 	_, malformed := errors.AsType[*history.Error](a.err)

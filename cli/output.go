@@ -33,7 +33,9 @@ func (j *judgeFlags) print(a *answer) int {
 	case a.result.Dir != "":
 		terminal.NewPrinter(os.Stdout, j.verbose).Run(&a.result)
 	default:
-		terminal.NewPrinter(os.Stdout, j.verbose).History(a.file, &a.result.Result, a.result.Operations)
+		p := terminal.NewPrinter(os.Stdout, j.verbose)
+		p.History(a.file, &a.result.Result, a.result.Operations)
+		p.Report(&a.result)
 	}
 	if j.json {
 		return worse(a.code, report(printJSON(a.object()), exitFailed))
@@ -66,8 +68,10 @@ func (a *answer) object() any {
 	return struct {
 		File string `json:"file"`
 		check.Result
-		Operations history.Tally `json:"operations"`
-	}{a.file, r.Result, r.Operations}
+		Operations  history.Tally `json:"operations"`
+		Report      string        `json:"report,omitempty"`
+		ReportError string        `json:"report_error,omitempty"`
+	}{a.file, r.Result, r.Operations, r.Report, r.ReportError}
 }
 
 func printJSON(v any) error {

@@ -1,5 +1,128 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 
-func reportCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/history"
+	pages "github.com/faultline/faultline/internal/report"
+	"github.com/faultline/faultline/internal/store"
+	"github.com/faultline/faultline/internal/supervisor"
+	"github.com/faultline/faultline/internal/terminal"
+)
+
+func reportCommands() []*cobra.Command { return []*cobra.Command{reportCommand(), serveStoreCommand()} }
+
+func reportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "report RUN-DIR",
+		Short: "Write a run's report.html again",
+		Long: "Write a run's report.html again, from its result and history, and print its path.\n" +
+			"A run that has no result is reported as unfinished. The exit code is 0 whatever the verdict.",
+		Example: "  faultline report store/latest",
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("report needs one run's folder, such as store/latest")
+			}
+			dir, ok := runFolder(args[0])
+			if !ok {
+				return fmt.Errorf("%s is not a run's folder, since it has no %s; for any other history, use check --report FILE",
+					args[0], store.ManifestFile)
+			}
+			return supervised(supervisor.Options{}, func(ctx context.Context) int { return reportAgain(ctx, dir) })
+		},
+	}
+}
+
+func reportAgain(ctx context.Context, dir string) int {
+	var j judgeFlags
+	j.limitHeap()
+	limited, stop := j.limits.Apply(ctx)
+	defer stop()
+	result, err := storedResult(limited, dir)
+	if err != nil {
+		return report(fmt.Errorf("%s: %w", dir, err), exitRefused)
+	}
+	h, err := j.rereadHistory(ctx, dir)
+	if err != nil {
+		return report(fmt.Errorf("%s: %w", dir, err), exitRefused)
+	}
+	page, err := pages.Run(dir, result, h)
+	if err == nil {
+		err = store.WriteFile(dir, store.ReportFile, page)
+	}
+	if err == nil {
+		fmt.Println(terminal.Clean(filepath.Join(dir, store.ReportFile)))
+	}
+	return report(err, exitFailed)
+}
+
+// storedResult returns the run's result. If it has none, it is judged on what it holds, where it can be.
+func storedResult(ctx context.Context, dir string) (*faultline.Result, error) {
+	m, err := store.ReadManifest(dir)
+	if err != nil {
+		return nil, err
+	}
+	result := new(faultline.Result)
+	if err := store.ReadJSON(dir, store.ResultFile, result); !errors.Is(err, fs.ErrNotExist) {
+		return result, err
+	}
+	if _, err := os.Stat(filepath.Join(dir, store.FailureFile)); err == nil || m.Check == nil {
+		return faultline.Check(ctx, dir, pages.NoChecker)
+	}
+	return faultline.Check(ctx, dir, nil)
+}
+
+// rereadHistory returns a run's history for its report, or nil if that would pass a limit.
+func (j *judgeFlags) rereadHistory(ctx context.Context, dir string) (*history.History, error) {
+	ctx, stop := j.limits.Apply(ctx)
+	defer stop()
+	h, err := store.ReadHistory(ctx, dir)
+	if err != nil && ctx.Err() != nil {
+		return nil, nil
+	}
+	return h, err
+}
+
+// checkReportFile refuses a --report that is plainly a slip, before the check takes its time.
+func checkReportFile(file string, paths []string) error {
+	if len(paths) > 1 {
+		return errors.New("--report takes one history at a time")
+	}
+	if file == "" || file == "-" {
+		return errors.New("--report needs the name of a file, such as report.html")
+	}
+	target, err := os.Stat(file)
+	source, sourceErr := os.Stat(paths[0])
+	if cmp.Or(err, sourceErr) == nil && os.SameFile(target, source) {
+		return errors.New("--report would write over the history")
+	}
+	return nil
+}
+
+// writeReport writes --report. A failure is noted in the answer, and changes nothing else there.
+func (c *checkFlags) writeReport(ctx context.Context, a *answer, h *history.History) {
+	var page []byte
+	var err error
+	if dir := a.result.Dir; dir == "" {
+		page, err = pages.History(a.file, c.command, c.spec, a.result.Result, h)
+	} else if h, err = c.rereadHistory(context.WithoutCancel(ctx), dir); err == nil {
+		page, err = pages.Run(dir, a.result, h)
+	}
+	if err == nil {
+		err = os.WriteFile(c.reportFile, page, 0o644)
+	}
+	if err != nil {
+		a.result.ReportError = err.Error()
+		return
+	}
+	a.result.Report = c.reportFile
+}

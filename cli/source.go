@@ -45,6 +45,7 @@ func (c *checkFlags) checkRun(ctx context.Context, dir string) (faultline.Result
 	if err != nil {
 		return faultline.Result{}, err
 	}
+	result.Report = "" // the run's own tells of another check than this
 	return *result, nil
 }
 
@@ -70,22 +71,22 @@ func (c *checkFlags) ownChecker(m *store.Manifest) (check.Checker, error) {
 	return w.Checker, err
 }
 
-func (c *checkFlags) checkFile(ctx context.Context, path string) (r faultline.Result, err error) {
+func (c *checkFlags) checkFile(ctx context.Context, path string) (r faultline.Result, h *history.History, err error) {
 	file, err := openHistory(path)
 	if err != nil {
-		return r, err
+		return r, nil, err
 	}
 	defer file.Close()
-	h, err := history.Read(ctx, file, history.ReadOptions{})
+	h, err = history.Read(ctx, file, history.ReadOptions{})
 	if err != nil && errors.Is(err, context.Cause(ctx)) {
 		r.Result = check.Stopped(ctx, "reading the history")
-		return r, nil
+		return r, nil, nil
 	} else if err != nil {
-		return r, err
+		return r, nil, err
 	}
 	r.Operations = h.Tally()
 	r.Result, err = c.spec.Check(ctx, h)
-	return r, err
+	return r, h, err
 }
 
 // openHistory opens a file, standard input, or the history in a folder such as Jepsen's.

@@ -2,6 +2,7 @@
 package store
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/faultline/faultline/history"
 	"github.com/faultline/faultline/internal/model"
 )
 
@@ -20,7 +22,11 @@ const (
 	HistoryFile   = "history.jsonl"
 	ClientLogFile = "clients.log"
 	NodesDir      = "nodes"
+	LogIndexFile  = "log-index.jsonl"
 	ResultFile    = "result.json"
+	// FailureFile stands in place of the result when the harness failed, and holds the error.
+	FailureFile = "failure.txt"
+	ReportFile  = "report.html"
 )
 
 // Format is the version of a run's folder.
@@ -92,8 +98,13 @@ func WriteJSON(dir, name string, v any) error {
 	if err != nil {
 		return err
 	}
+	return WriteFile(dir, name, append(text, '\n'))
+}
+
+// WriteFile is [WriteJSON] for any content.
+func WriteFile(dir, name string, content []byte) error {
 	path := filepath.Join(dir, name)
-	if err := os.WriteFile(path+".part", append(text, '\n'), 0o644); err != nil {
+	if err := os.WriteFile(path+".part", content, 0o644); err != nil {
 		_ = os.Remove(path + ".part")
 		return err
 	}
@@ -110,6 +121,16 @@ func ReadJSON(dir, name string, v any) error {
 		return &fs.PathError{Op: "read", Path: filepath.Join(dir, name), Err: err}
 	}
 	return nil
+}
+
+// ReadHistory reads the history of the run in dir, whose last line may be torn.
+func ReadHistory(ctx context.Context, dir string) (*history.History, error) {
+	file, err := os.Open(filepath.Join(dir, HistoryFile))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return history.Read(ctx, file, history.ReadOptions{AllowTorn: true})
 }
 
 // IsRun reports whether dir is a run's folder.

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/internal/shell"
 	"github.com/faultline/faultline/check"
 )
 
@@ -51,6 +52,6 @@ func (p *Printer) Matrix(rows []MatrixRow) {
 	p.line("")
 	p.line("A model that is not ruled out may still fall to a longer run. For each level's proofs:")
 	for _, row := range rows {
-		fmt.Fprintf(p.w, "  %s  # %s, %d committed\n", Clean(shellWords([]string{row.Command[0], "check", row.Dir})), row.Isolation, row.Operations.OK)
+		fmt.Fprintf(p.w, "  %s  # %s, %d committed\n", Clean(shell.Join([]string{row.Command[0], "check", row.Dir})), row.Isolation, row.Operations.OK)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/shell"
 )
 
 // A Printer writes results.
@@ -93,8 +94,17 @@ func (p *Printer) Run(r *faultline.Result) {
 	p.failure("No final reads", r.Unrecovered)
 	p.failure("Warning: the teardown failed", r.Teardown)
 	p.line("  Kept in %s", r.Dir)
+	p.Report(r)
 	if r.Verdict != check.Valid && len(r.Command) > 0 {
-		fmt.Fprintln(p.w, "  Run it again:", Clean(shellWords(r.Command))) // unbroken, to be pasted
+		fmt.Fprintln(p.w, "  Run it again:", Clean(shell.Join(r.Command))) // unbroken, to be pasted
+	}
+}
+
+// Report says where the result's report is, or why there is none.
+func (p *Printer) Report(r *faultline.Result) {
+	p.failure("Warning: the report could not be written", r.ReportError)
+	if r.Report != "" {
+		fmt.Fprintln(p.w, "  Report:", Clean(r.Report))
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -56,17 +55,4 @@ func shorten(s string, n int) string {
 	}
 	runes := []rune(s)
 	return string(runes[:n/2]) + "…" + string(runes[len(runes)-(n-1)/2:])
-}
-
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-][\w@%+=:,./~-]*$`)
-
-// shellWords joins a command's words so that a POSIX shell would read them back unchanged.
-func shellWords(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; !needsNoQuotes.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

@@ -1,7 +1,6 @@
 package terminal
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +15,7 @@ func staleRun() *faultline.Result {
 	at := func(n int) history.Moment { return history.Moment{Index: n, Time: time.Duration(n) * time.Second} }
 	one := history.Int(1)
 	return &faultline.Result{
-		Scenario: "db~register~kill", Dir: "store/x", Command: []string{"faultline", "run", "--binary", "my db"},
+		Scenario: "db~register~kill", Dir: "store/x", Report: "store/x/report.html", Command: []string{"faultline", "run", "--binary", "my db"},
 		Operations: history.Tally{OK: 1200, Info: 3},
 		Result: check.Result{Verdict: check.Invalid, Summary: "not linearizable", Anomalies: []check.Anomaly{
 			{
@@ -49,6 +48,7 @@ func TestRun(t *testing.T) {
   Also found, and shown by faultline check --verbose: other (1)
   Warning: db on n2 died (exit status 1), and no fault killed it. See nodes/n2/db.log.
   Kept in store/x
+  Report: store/x/report.html
   Run it again: faultline run --binary 'my db'
 `
 	if out.String() != want {
@@ -75,13 +75,5 @@ func TestLiveStatusRedrawsOneLine(t *testing.T) {
 	s.Clear()
 	if want := "\r9s left | 403 ops/s | 400 ok 2 fail 1 info | kill: n1\\u001b killed\x1b[K\r\x1b[K"; out.String() != want {
 		t.Errorf("got %q", &out)
-	}
-}
-
-func TestShellWordsSurviveAShell(t *testing.T) {
-	words := []string{"a b", "it's", "$(exit 1)", "", "~x", "*", "a=b,c"}
-	out, err := exec.Command("sh", "-c", "printf '%s|' "+shellWords(words)).Output()
-	if err != nil || string(out) != strings.Join(words, "|")+"|" {
-		t.Errorf("got %q, %v", out, err)
 	}
 }

@@ -1,0 +1,127 @@
+package report
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/model"
+)
+
+// A view is a history as its checker saw it, on the page's axis.
+type view struct {
+	h *history.History
+	// paired is set if each value is [key value]. clients, if set, is the modulus that gives a client.
+	paired  bool
+	clients int
+	timed   bool
+	// origin is taken off times that count from some epoch, and not from the start.
+	origin time.Duration
+	span   span
+}
+
+func newView(h *history.History, spec model.Spec) *view {
+	if h == nil {
+		return &view{h: &history.History{}, timed: true}
+	}
+	v := &view{h: h, paired: spec.SplitsKeys(h), clients: spec.Concurrency, timed: true}
+	if len(h.Ops) == 0 {
+		return v
+	}
+	first, last := h.Ops[0].Invoke, h.Ops[0].Complete
+	widen := func(m history.Moment) {
+		first.Index, first.Time = min(first.Index, m.Index), min(first.Time, m.Time)
+		last.Index, last.Time = max(last.Index, m.Index), max(last.Time, m.Time)
+	}
+	for i := range h.Ops {
+		widen(h.Ops[i].Invoke)
+		widen(h.Ops[i].Complete)
+	}
+	v.timed = last.Time > first.Time
+	for _, e := range h.Faults {
+		widen(history.Moment{Index: e.Index, Time: e.Time})
+	}
+	if first.Time.Abs() > 24*time.Hour {
+		v.origin = first.Time
+	}
+	v.span = span{v.at(first), v.at(last)}
+	return v
+}
+
+func (v *view) at(m history.Moment) float64 {
+	if v.timed {
+		return float64(m.Time-v.origin) / 1e9
+	}
+	return float64(m.Index)
+}
+
+// op returns the ith operation with its key and client. The checker's copy of them all is long gone,
+// and another would double the memory.
+func (v *view) op(i int) *history.Op {
+	op := v.h.Ops[i]
+	if v.paired {
+		var key history.Value
+		op.Input.Unpack(&op.Key, &op.Input)
+		op.Output.Unpack(&key, &op.Output)
+	}
+	if v.clients > 0 {
+		op.Client = op.Process % v.clients
+	}
+	return &op
+}
+
+// place returns where in h.Ops the operation with the given index is, or the next one.
+func (v *view) place(index int) int {
+	i, _ := slices.BinarySearchFunc(v.h.Ops, index, func(op history.Op, index int) int { return op.Invoke.Index - index })
+	return min(i, len(v.h.Ops)-1)
+}
+
+// A row is an operation as text. Its numbers are strings too, which JavaScript cannot round.
+type row struct {
+	ID string `json:"id"`
+	span
+	Outcome history.Type `json:"outcome"`
+	Client  string       `json:"client"`
+	// Process is left out where it is the client.
+	Process string   `json:"process,omitempty"`
+	Node    string   `json:"node,omitempty"`
+	Keys    []string `json:"keys,omitempty"`
+	Text    string   `json:"text"`
+	Error   string   `json:"error,omitempty"`
+}
+
+// row shows the last few elements of each list.
+func (v *view) row(op *history.Op, few int) row {
+	r := row{
+		ID: strconv.Itoa(op.Invoke.Index), span: span{v.at(op.Invoke), max(v.at(op.Invoke), v.at(op.Complete))},
+		Outcome: op.Outcome, Node: clip(op.Node, maxName), Error: plain(op.Error),
+	}
+	if op.Client != history.NoProcess {
+		r.Client = strconv.Itoa(op.Client)
+	}
+	if op.Process != op.Client {
+		r.Process = strconv.Itoa(op.Process)
+	}
+	if !op.Key.IsZero() {
+		r.Keys = []string{keyText(op.Key)}
+	}
+	mops := microOps(op)
+	if len(mops) == 0 {
+		r.Text = describe(op, 2*few)
+		return r
+	}
+	var texts []string
+	for _, m := range mops[:min(len(mops), maxMicroOps)] {
+		texts = append(texts, m.text(op.Outcome == history.OK, few))
+		if key := keyText(m.key); !slices.Contains(r.Keys, key) {
+			r.Keys = append(r.Keys, key)
+		}
+	}
+	if len(mops) > maxMicroOps {
+		texts = append(texts, "…")
+	}
+	r.Text = clip(strings.Join(texts, "; "), maxSentence)
+	return r
+}

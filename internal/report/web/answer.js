@@ -1,0 +1,179 @@
+import { drawCycles } from "./cycle.js";
+import { button, capital, comma, counted, duration, el, outcomes } from "./dom.js";
+import { faultText } from "./faults.js";
+import { drawLanes, drawOrder } from "./lanes.js";
+import { drawLosses } from "./losses.js";
+
+/** @import { State } from "./state.js" */
+/** @import { Child } from "./dom.js" */
+
+/**
+ * The first screen: the verdict, and its proof.
+ * @param {State} state
+ */
+export function answerSection(state) {
+  const { page } = state;
+  const title = el("h1");
+  const body = el("div");
+  state.follow("anomaly", () => {
+    const a = state.anomaly;
+    title.replaceChildren(el("span", { class: `verdict ${page.verdict}` }, page.verdict), " ", headline(page, a));
+    body.replaceChildren(a ? violation(state, a) : noViolation(state));
+  });
+  return el(
+    "section",
+    { id: "answer" },
+    el("div", { class: "heading" }, title, picker(state)),
+    page.warnings?.map((w) => el("div", { class: "warning" }, `⚠ ${w.title}`, w.detail && el("pre", {}, w.detail))),
+    body,
+  );
+}
+
+/**
+ * @param {Page} page
+ * @param {Anomaly | undefined} a
+ */
+function headline(page, a) {
+  if (!a) return el("span", {}, capital(page.summary));
+  const isJargon = a.type.replaceAll("-", " ") !== a.title;
+  const aside = [isJargon && a.type, a.count > 1 && `one of ${comma(a.count)}`].filter(Boolean).join(", ");
+  return el("span", {}, capital(a.title), a.key && ` on key ${a.key}`, " ", el("small", {}, aside));
+}
+
+/** @param {State} state */
+function picker(state) {
+  const all = state.page.anomalies ?? [];
+  if (all.length < 2) return undefined;
+  const options = all.map((a, i) => el("option", {}, `${i + 1}. ${a.title} (${a.type}) at ${state.time(a.at)}`));
+  const select = el("select", { id: "example" }, options);
+  select.addEventListener("change", () => state.choose(all[select.selectedIndex]));
+  state.follow("anomaly", () => {
+    if (state.anomaly) select.selectedIndex = all.indexOf(state.anomaly);
+  });
+  return el("label", {}, "Example ", select);
+}
+
+/** @param {[string, Child | Child[]][]} rows those with nothing to say are left out */
+function facts(rows) {
+  return el(
+    "dl",
+    {},
+    rows.flatMap(([name, value]) => (value ? [el("dt", {}, name), el("dd", {}, value)] : [])),
+  );
+}
+
+/**
+ * @param {State} state
+ * @param {Anomaly} a
+ */
+function violation(state, a) {
+  const { page } = state;
+  return el(
+    "div",
+    {},
+    facts([
+      ["Promised", a.expected && capital(a.expected)],
+      ["Happened", el("strong", {}, a.summary)],
+      ["Assuming", a.assumes?.join(", ")],
+      ["Fault in force", state.faults.length > 0 && inForce(state, a)],
+    ]),
+    el(
+      "div",
+      { id: "witness" },
+      a.losses && drawLosses(state, a.losses),
+      a.cycles ? drawCycles(state, a, a.cycles) : drawLanes(state, a),
+      drawOrder(a),
+      a.leftOut
+        ? el("p", { class: "quiet" }, `The result has ${counted(a.leftOut, "more operation")} of this proof.`)
+        : "",
+    ),
+    facts([
+      ["At fault", !a.losses && a.elements?.join(", ")],
+      ["Result", capital(page.summary)],
+      ["Levels", levels(page)],
+      ...about(state),
+    ]),
+    a.statements &&
+      el("details", {}, el("summary", {}, "What these clients logged"), el("pre", {}, a.statements.join("\n"))),
+  );
+}
+
+/** @param {State} state */
+function noViolation(state) {
+  const { page } = state;
+  return facts([
+    ["What to change", page.advice && el("strong", {}, page.advice)],
+    ["Promised", page.expected && capital(page.expected)],
+    ["Happened", page.verdict === "valid" && "Nothing that the clients saw in this run breaks the promise."],
+    ["Levels", levels(page)],
+    ...about(state),
+  ]);
+}
+
+/**
+ * @param {State} state
+ * @returns {[string, Child | Child[]][]}
+ */
+function about(state) {
+  const { page } = state;
+  return [
+    ["Tested", page.overview && tested(state, page.overview)],
+    ["Reproduce", page.command && command(page.command)],
+    ["Notes", page.notes?.map((note) => el("div", {}, note))],
+  ];
+}
+
+/**
+ * @param {State} state
+ * @param {Anomaly} a
+ */
+function inForce(state, a) {
+  const shown = (a.bands ?? []).map((band) => el("div", {}, faultText(state, state.faults[band.fault])));
+  if (a.inForce > shown.length) return [...shown, `and ${comma(a.inForce - shown.length)} more`];
+  const before = state.faults.findLast((f) => f.confirmed && f.end <= a.start);
+  return shown.length > 0 ? shown : `None.${before ? ` The last before it was ${faultText(state, before)}` : ""}`;
+}
+
+/**
+ * @param {State} state
+ * @param {Overview} o
+ */
+function tested(state, o) {
+  const { page } = state;
+  const fired = Map.groupBy(
+    state.faults.filter((f) => f.confirmed),
+    (f) => f.name,
+  );
+  const faults = [...fired].map(([name, all]) => `${name} ×${comma(all.length)}`);
+  return [
+    counted(o.tally.ok + o.tally.fail + o.tally.info, "operation"),
+    ` (${outcomes.map((outcome) => `${comma(o.tally[outcome])} ${outcome}`).join(", ")})`,
+    o.clients > 0 && ` by ${counted(o.clients, "client")}`,
+    page.nodes && ` on ${counted(page.nodes.length, "node")}`,
+    page.timed && ` over ${duration(page.span.end - page.span.start)}`,
+    faults.length > 0 ? `, under ${faults.join(", ")}.` : ", with no fault.",
+  ];
+}
+
+/** @param {Page} page */
+function levels(page) {
+  if (!page.ruledOut) return undefined;
+  const group = (/** @type {string} */ kind, /** @type {string} */ label, /** @type {string[]} */ names) =>
+    el(
+      "div",
+      { class: `levels ${kind}` },
+      el("b", {}, label),
+      names.map((name) => el("span", {}, name)),
+    );
+  return [group("fail", "✗ Ruled out", page.ruledOut), page.standing && group("ok", "✓ Not ruled out", page.standing)];
+}
+
+/** @param {string} text */
+function command(text) {
+  const code = el("code", { id: "command" }, text);
+  const copy = button("Copy", () => {
+    getSelection()?.selectAllChildren(code); // a browser may refuse the clipboard
+    navigator.clipboard?.writeText(text).catch(() => {});
+  });
+  return [code, " ", copy];
+}

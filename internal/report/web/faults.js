@@ -1,0 +1,84 @@
+import { button, el, stretch, table } from "./dom.js";
+
+/** @import { State } from "./state.js" */
+
+/**
+ * @param {State} state
+ * @param {Fault} f
+ */
+export function faultText(state, f) {
+  const when = f.open ? `from ${state.time(f.start)} on` : `from ${state.during(f)}`;
+  const failure = f.confirmed ? "" : ` It was not seen to take effect. ${f.error ?? ""}`;
+  return `${f.name}${f.summary ? ` (${f.summary})` : ""}, ${when}.${failure}`;
+}
+
+/**
+ * A row of bands for each kind of fault, on the timeline's axis.
+ * @param {State} state
+ */
+export function faultBands(state) {
+  return [...Map.groupBy(state.faults, (f) => f.name)].map(([name, faults]) => {
+    const strip = el("div", { class: "strip" });
+    state.follow("range", () => {
+      const shown = faults.filter((f) => f.end >= state.range.start && f.start <= state.range.end);
+      const band = (/** @type {Fault} */ f) =>
+        el("div", { class: "band", title: faultText(state, f) }, f.confirmed ? f.summary : "no effect");
+      strip.replaceChildren(...shown.map((f) => stretch(band(f), f, state.range)));
+    });
+    return el("div", { class: "fault-row" }, el("span", {}, name), strip);
+  });
+}
+
+/**
+ * Lists the faults, with who could reach whom in each partition.
+ * @param {State} state
+ */
+export function faultsSection(state) {
+  if (state.faults.length === 0) return undefined;
+  const list = el("div", { class: "cards" });
+  const most = 24;
+  state.follow("anomaly", () => {
+    const at = state.anomaly?.at ?? state.whole.start;
+    const first = Math.max(0, state.faults.findLastIndex((f) => f.start <= at) - most / 2);
+    const cards = state.faults.slice(first, first + most).map((f) => faultCard(state, f));
+    list.replaceChildren(...cards);
+  });
+  const note = state.faults.length > most && el("p", {}, `These are ${most} of them. The timeline has them all.`);
+  return el("section", { id: "faults" }, el("h2", {}, "Faults"), note, list);
+}
+
+/**
+ * @param {State} state
+ * @param {Fault} f
+ */
+function faultCard(state, f) {
+  const overlaps = state.anomaly?.bands?.some((band) => state.faults[band.fault] === f);
+  const show = button("Show in the timeline", () => {
+    state.around(f);
+    document.getElementById("run")?.scrollIntoView();
+  });
+  return el(
+    "div",
+    { class: overlaps ? "card culprit" : "card" },
+    overlaps && el("b", { class: "fail" }, "In force during the violation"),
+    el("div", {}, faultText(state, f)),
+    f.cut && reach(state.page.nodes ?? [], f.cut),
+    show,
+  );
+}
+
+/**
+ * @param {string[]} nodes
+ * @param {{from: string, to: string}[]} cut
+ */
+function reach(nodes, cut) {
+  const all = [...new Set([...nodes, ...cut.flatMap((link) => [link.from, link.to])])];
+  const isCut = new Set(cut.map((link) => `${link.from}\n${link.to}`));
+  const cell = (/** @type {string} */ from, /** @type {string} */ to) =>
+    isCut.has(`${from}\n${to}`) ? el("b", { class: "fail" }, "✗ cut") : el("span", { class: "ok" }, "✓");
+  return table(
+    ["from ↓ to →", ...all],
+    all.map((from) => [el("b", {}, from), ...all.map((to) => from !== to && cell(from, to))]),
+    { class: "reach" },
+  );
+}

@@ -1,0 +1,93 @@
+import { el, outcomeLabel, table, who } from "./dom.js";
+
+/** @import { State } from "./state.js" */
+
+/**
+ * Draws a witness's operations on their clients' lanes. Grid line i + 2 is event i.
+ * @param {State} state
+ * @param {Anomaly} a
+ */
+export function drawLanes(state, a) {
+  if (!a.ops || !a.events) return undefined;
+  const { events } = a;
+  const lanes = [...Map.groupBy(a.ops, who)].flatMap(([name, ops]) => unstack(ops).map((row) => ({ name, row })));
+  const bands = a.bands ?? [];
+  const grid = el("div", { class: "lanes" });
+  grid.style.gridTemplateColumns = `max-content 1.5rem repeat(${events.length - 1}, minmax(4.7rem, auto)) minmax(5.5rem, max-content)`;
+  const put = (/** @type {HTMLElement} */ element, /** @type {string} */ row, /** @type {Extent} */ extent) => {
+    element.style.gridRow = row;
+    element.style.gridColumn = `${extent.from + 2} / ${extent.to + 2}`;
+    grid.append(element);
+  };
+  const bottom = 2 + bands.length + lanes.length;
+
+  const digits = events.some((t, i) => i > 0 && t - events[i - 1] < 1e-4) ? 5 : 4;
+  for (const [i, t] of events.entries()) {
+    put(el("div", { class: "tick" }, state.time(t, digits)), `1 / ${bottom}`, { from: i + 1, to: i + 2 });
+  }
+  for (const [i, band] of bands.entries()) {
+    const fault = state.faults[band.fault];
+    put(el("div", { class: "band" }), `${i + 2} / ${bottom}`, band);
+    put(el("div", { class: "band-name" }, `⚡ ${fault.name}: ${fault.summary ?? ""}`), `${i + 2}`, band);
+  }
+  for (const [i, lane] of lanes.entries()) {
+    const row = `${i + 2 + bands.length}`;
+    put(el("div", { class: "lane-name" }, lane.name), row, { from: -1, to: 0 });
+    for (const op of lane.row) put(bar(op), row, op);
+  }
+  const caption = "Each bar runs from a request to its reply. Time goes to the right, in order but not to scale.";
+  return el("figure", {}, el("div", { class: "scroll", tabindex: "0" }, grid), el("figcaption", {}, caption));
+}
+
+/**
+ * An operation with no known outcome stays open, so its client's later ones need another row.
+ * @param {WitnessOp[]} ops
+ */
+function unstack(ops) {
+  /** @type {WitnessOp[][]} */
+  const rows = [];
+  for (const op of ops) {
+    const free = rows.find((row) => row[row.length - 1].to <= op.from);
+    if (free) free.push(op);
+    else rows.push([op]);
+  }
+  return rows;
+}
+
+/** @param {WitnessOp} op */
+function bar(op) {
+  const what = op.chips?.map((chip) => el("span", { class: chip.marked ? "chip marked" : "chip" }, chip.text));
+  return el(
+    "div",
+    { class: `op ${op.outcome}${op.culprit ? " culprit" : ""}` },
+    el("span", { class: "quiet" }, `#${op.id} `),
+    what ?? el("b", {}, op.text),
+    op.outcome !== "ok" && [" ", outcomeLabel(op.outcome)],
+    op.outcome === "info" && " (it may take effect at any later time)",
+    op.culprit && el("div", { class: "remark" }, `✗ ${op.remark ?? "cannot be right"}`),
+  );
+}
+
+/**
+ * Lists the longest legal order, and then each step that was refused.
+ * @param {Anomaly} a
+ */
+export function drawOrder(a) {
+  if (!a.order && !a.refused) return undefined;
+  const name = (/** @type {Step} */ step) => {
+    const op = a.ops?.find((op) => op.id === step.op);
+    return [el("span", { class: "quiet" }, `#${step.op} `), el("code", {}, op?.text)];
+  };
+  const order = a.order ?? [];
+  const legal = table(
+    ["Step", "Longest legal order", "State after it"],
+    order.map((step) => [`${step.number}`, name(step), el("code", {}, step.text)]),
+    { id: "order" },
+  );
+  const refused = table(
+    ["", "Cannot come next", "Because"],
+    (a.refused ?? []).map((step) => [el("b", { class: "fail" }, "✗"), name(step), step.text]),
+    { id: "refused" },
+  );
+  return el("div", { class: "columns" }, order.length > 0 ? legal : "No operation can come first.", refused);
+}

@@ -1,0 +1,53 @@
+import { answerSection } from "./answer.js";
+import { el, outcomeLabel, table } from "./dom.js";
+import { faultsSection } from "./faults.js";
+import { logsSection } from "./logs.js";
+import { runSection } from "./run.js";
+import { State } from "./state.js";
+
+export function main() {
+  /** @type {Page} */
+  const page = JSON.parse(document.getElementById("data")?.textContent ?? "");
+  const state = new State(page);
+  const sections = [runSection(state), faultsSection(state), countsSection(state), logsSection(state), settings(page)];
+  const links = sections.map((s) => s && el("a", { href: `#${s.id}` }, s.querySelector("h2")?.textContent));
+  const header = el(
+    "header",
+    { class: "top" },
+    el("strong", {}, "Faultline"),
+    el("span", { class: "name" }, page.name, " ", el("span", { class: "quiet" }, page.started)),
+    el("nav", {}, links),
+  );
+  const footer = el("footer", { class: "quiet" }, `Faultline ${page.version}`);
+  document.getElementById("plain")?.replaceWith(header, el("main", {}, answerSection(state), sections, footer));
+}
+
+/** @param {State} state */
+function countsSection(state) {
+  const o = state.page.overview;
+  if (!o) return undefined;
+  const tallies = (/** @type {string} */ by, /** @type {Overview["functions"]} */ groups) =>
+    table(
+      [by, "ok", "fail", "info"],
+      groups.map((g) => [g.name, g.ok, g.fail, g.info]),
+    );
+  const errors = o.errors?.map((e) => [
+    e.count,
+    outcomeLabel(e.outcome),
+    [e.kind || "no error was recorded", e.example && el("div", { class: "quiet" }, e.example)],
+    state.during({ start: e.first, end: e.last }),
+  ]);
+  return el(
+    "section",
+    { id: "counts" },
+    el("h2", {}, "Counts and errors"),
+    el("div", { class: "columns" }, tallies("Function", o.functions), o.byNode && tallies("Node", o.byNode)),
+    errors && table(["Count", "Outcome", "Error", "Seen"], errors, { id: "errors" }),
+  );
+}
+
+/** @param {Page} page */
+function settings(page) {
+  const items = page.settings?.map(([name, value]) => el("div", {}, el("span", { class: "quiet" }, `${name} `), value));
+  return items && el("section", { id: "settings" }, el("h2", {}, "Settings"), el("div", { class: "settings" }, items));
+}

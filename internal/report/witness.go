@@ -1,0 +1,233 @@
+package report
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/history"
+)
+
+// The most of a witness that is drawn. A larger one is cut down to where it goes wrong.
+const (
+	maxWitness = 60
+	maxBands   = 3
+)
+
+type anomaly struct {
+	Type     string `json:"type"`
+	Title    string `json:"title"`
+	Count    int    `json:"count"`
+	Key      string `json:"key,omitempty"`
+	Summary  string `json:"summary"`
+	Expected string `json:"expected,omitempty"`
+	// The span is that of the whole witness, and At is when the violation showed.
+	span
+	At float64 `json:"at"`
+	// Events are the times of the witness's events, in the history's order. The diagram spaces them
+	// evenly, since operations of a millisecond can lie seconds apart.
+	Events  []float64   `json:"events,omitempty"`
+	Ops     []witnessOp `json:"ops,omitempty"`
+	LeftOut int         `json:"leftOut,omitempty"`
+	// Bands are the first and last of the InForce faults that overlap the witness.
+	Bands   []band `json:"bands,omitempty"`
+	InForce int    `json:"inForce"`
+
+	Order   []step   `json:"order,omitempty"`
+	Refused []step   `json:"refused,omitempty"`
+	Cycles  [][]edge `json:"cycles,omitempty"`
+
+	Elements   []string `json:"elements,omitempty"`
+	Losses     []loss   `json:"losses,omitempty"`
+	Assumes    []string `json:"assumes,omitempty"`
+	Statements []string `json:"statements,omitempty"`
+}
+
+// An extent runs between two of an anomaly's events, counted from 1. Past either end, it is open.
+type extent struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+}
+
+type witnessOp struct {
+	row
+	extent
+	// Culprit marks an operation that shows the violation, and Remark may say how.
+	Culprit bool   `json:"culprit,omitempty"`
+	Remark  string `json:"remark,omitempty"`
+	Chips   []chip `json:"chips,omitempty"`
+}
+
+type band struct {
+	Fault int `json:"fault"`
+	extent
+}
+
+type step struct {
+	Op string `json:"op"`
+	// Number is its place in the legal order, and Text the state after it or why it was refused.
+	Number int    `json:"number,omitempty"`
+	Text   string `json:"text"`
+}
+
+func (v *view) anomalies(r *check.Result, faults []faultSpan) (all []anomaly) {
+	room := anomalyBudget
+	for i := range r.Anomalies[:min(len(r.Anomalies), 100)] {
+		a := v.anomaly(&r.Anomalies[i], faults)
+		if a.Expected = cmp.Or(expected(r), promises[a.Type]); !room.spend(a) && i > 0 {
+			break
+		}
+		all = append(all, a)
+	}
+	return all
+}
+
+func (v *view) anomaly(found *check.Anomaly, faults []faultSpan) anomaly {
+	a := anomaly{
+		Type: clip(found.Type, maxName), Title: title(found.Type), Count: found.Count, Key: keyText(found.Key),
+		Summary: clip(found.Summary, maxSentence), Assumes: found.Assumes, span: v.span, At: v.span.End,
+	}
+	for _, element := range found.Elements[:min(len(found.Elements), 20)] {
+		a.Elements = append(a.Elements, brief(element, 8))
+	}
+	ops := focus(found)
+	if a.LeftOut = len(found.Ops) - len(ops); len(ops) == 0 {
+		return a
+	}
+	culprits := culprits(found)
+	for i := range ops {
+		op := witnessOp{row: v.row(&ops[i], 8), Culprit: slices.Contains(culprits, ops[i].Invoke.Index)}
+		a.Ops = append(a.Ops, op)
+	}
+	v.arrange(&a, ops, faults)
+	if i := slices.IndexFunc(a.Ops, func(op witnessOp) bool { return op.Culprit }); i >= 0 {
+		a.At = a.Ops[i].End
+	}
+
+	shown := func(index int) bool { return position(ops, index) >= 0 }
+	for i, s := range found.Order {
+		if shown(s.Op) {
+			a.Order = append(a.Order, step{strconv.Itoa(s.Op), i + 1, clip(s.State, maxValue)})
+		}
+	}
+	for _, s := range found.Refused {
+		if shown(s.Op) {
+			a.Refused = append(a.Refused, step{Op: strconv.Itoa(s.Op), Text: clip(s.Reason, maxSentence/2)})
+		}
+	}
+	a.addTransactions(found, ops)
+	if found.Type == "lost" {
+		v.addLosses(&a, found)
+	}
+	return a
+}
+
+func position(ops []history.Op, index int) int {
+	return slices.IndexFunc(ops, func(op history.Op) bool { return op.Invoke.Index == index })
+}
+
+// focus returns the operations to draw: the refused steps and the end of the order, or the start of the cycle.
+func focus(a *check.Anomaly) []history.Op {
+	if len(a.Ops) <= maxWitness {
+		return a.Ops
+	}
+	wanted := map[int]bool{}
+	want := func(index, most int) {
+		if len(wanted) < most {
+			wanted[index] = true
+		}
+	}
+	for _, s := range a.Refused {
+		want(s.Op, maxWitness/2)
+	}
+	for _, s := range slices.Backward(a.Order) {
+		want(s.Op, maxWitness)
+	}
+	for _, e := range a.Edges {
+		want(e.From, maxWitness)
+	}
+	for _, op := range slices.Backward(a.Ops) {
+		want(op.Invoke.Index, maxWitness)
+	}
+	return slices.DeleteFunc(slices.Clone(a.Ops), func(op history.Op) bool { return !wanted[op.Invoke.Index] })
+}
+
+var mention = regexp.MustCompile(`#(\d+)`)
+
+// culprits returns the operations whose results cannot be right. In a cycle, no one is more so than another.
+func culprits(a *check.Anomaly) (indexes []int) {
+	for _, s := range a.Refused {
+		indexes = append(indexes, s.Op)
+	}
+	switch first := mention.FindStringSubmatch(a.Summary); {
+	case len(indexes) > 0 || len(a.Edges) > 0 || a.Type == "lost-update" || a.Type == "incompatible-order":
+		return indexes
+	case a.Mismatch != nil:
+		return []int{a.Mismatch.Op}
+	case a.Type == "lost":
+		return []int{finalRead(a).Invoke.Index}
+	case a.Type == "duplicated" || first == nil:
+		return []int{a.Ops[len(a.Ops)-1].Invoke.Index}
+	default:
+		index, _ := strconv.Atoi(first[1])
+		return []int{index}
+	}
+}
+
+// arrange puts the witness's events in order, with those of the faults that fall among them.
+func (v *view) arrange(a *anomaly, ops []history.Op, faults []faultSpan) {
+	var events []history.Moment
+	for _, op := range ops {
+		if events = append(events, op.Invoke); op.Outcome != history.Info {
+			events = append(events, op.Complete)
+		}
+	}
+	byIndex := func(x, y history.Moment) int { return cmp.Compare(x.Index, y.Index) }
+	first, last := slices.MinFunc(events, byIndex), slices.MaxFunc(events, byIndex)
+	a.span, a.At = span{v.at(first), max(v.at(first), v.at(last))}, v.at(last)
+
+	for i, f := range faults {
+		if f.Confirmed && f.Start.Index < last.Index && f.last() > first.Index {
+			a.InForce++
+			a.Bands = append(a.Bands[:min(len(a.Bands), maxBands-1)], band{Fault: i})
+		}
+	}
+	for _, b := range a.Bands {
+		for _, m := range []history.Moment{faults[b.Fault].Start, faults[b.Fault].End} {
+			if first.Index < m.Index && m.Index < last.Index {
+				events = append(events, m)
+			}
+		}
+	}
+	slices.SortFunc(events, byIndex)
+	events = slices.Compact(events)
+	for _, m := range events {
+		a.Events = append(a.Events, v.at(m))
+	}
+
+	rank := func(index int) int {
+		i, found := slices.BinarySearchFunc(events, history.Moment{Index: index}, byIndex)
+		if !found && i == 0 {
+			return 0
+		}
+		return i + 1
+	}
+	for i, op := range ops {
+		if a.Ops[i].extent = (extent{rank(op.Invoke.Index), rank(op.Complete.Index)}); op.Outcome == history.Info {
+			a.Ops[i].To = len(events) + 1
+		}
+	}
+	for i, b := range a.Bands {
+		a.Bands[i].extent = extent{rank(faults[b.Fault].Start.Index), rank(faults[b.Fault].last())}
+	}
+}
+
+// title returns a plain name for a type of anomaly.
+func title(anomalyType string) string {
+	stem := strings.TrimSuffix(strings.TrimSuffix(anomalyType, "-realtime"), "-process")
+	words := clip(strings.ReplaceAll(anomalyType, "-", " "), maxName)
+	return cmp.Or(titles[anomalyType], titles[stem], words)
+}

@@ -1,0 +1,119 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/check/isolation"
+)
+
+// titles has a plain name for each type of anomaly whose own is not one.
+var titles = map[string]string{
+	"G0":                "dirty write",
+	"G1a":               "aborted read",
+	"G1b":               "intermediate read",
+	"G1c":               "circular information flow",
+	"G-single":          "read skew",
+	"G-single-process":  "missed write",
+	"G-single-realtime": "stale read",
+	"G-nonadjacent":     "no one order of commits",
+	"G2-item":           "write skew",
+	"internal":          "transaction contradicts itself",
+	"nonlinearizable":   "no legal order",
+	"nonsequential":     "no legal order",
+	"lost":              "lost write",
+	"unexpected":        "unexpected element",
+	"invented":          "invented element",
+	"duplicated":        "duplicate",
+}
+
+// promises says what a level demands, and what a type of anomaly goes against where there are no levels.
+var promises = map[string]string{
+	"linearizable": "each operation takes effect at one instant between its request and its reply, so it sees all that finished before it began",
+	"sequential":   "all operations take effect in one order, which keeps the order of each process",
+
+	"read-uncommitted":      "transactions' writes take effect in one order, and a read returns only what was written",
+	"read-committed":        "a transaction sees only what others have committed",
+	"monotonic-atomic-view": "a transaction that has seen one write of another sees all the rest",
+	"read-atomic":           "a transaction sees all of another's writes, or none",
+	"causal":                "a transaction that sees a write also sees all that led to it",
+	"cursor-stability":      "of two transactions that read a version and then update it, only one commits",
+	"consistent-view":       "a transaction sees all the writes of those that it depends on",
+	"snapshot-isolation":    "each transaction reads one committed snapshot, and of two at once that write the same key, only one commits",
+	"repeatable-read":       "what a transaction has read stays so until it commits",
+	"serializable":          "transactions behave as if they ran one at a time, in some order",
+	"strict-serializable":   "transactions behave as if they ran one at a time, and each sees all that finished before it began",
+
+	"lost":             "What the database has acknowledged, it keeps.",
+	"unexpected":       "A read returns only what was added.",
+	"invented":         "A queue delivers only what it was given.",
+	"duplicated":       "Nothing is given out more often than it was put in or made.",
+	"read-too-low":     "A read of a counter counts every acknowledged add, and none that cannot have happened.",
+	"read-too-high":    "A read of a counter counts every acknowledged add, and none that cannot have happened.",
+	"wrong-total":      "Transfers only move money, so every read adds up to the same total.",
+	"negative-balance": "No account is ever overdrawn.",
+	"nil-balance":      "Every account has a balance.",
+	"internal":         "A transaction's reads agree with its own writes, and with each other.",
+}
+
+// expected says what the history was held to, if that was a level.
+func expected(r *check.Result) string {
+	levels := slices.Concat(r.RuledOut, r.NotRuledOut)
+	// An isolation checker's summary names the levels that were asked for. Any other lists that one first.
+	words := strings.FieldsFunc(r.Summary, func(c rune) bool { return c == ' ' || c == ',' })
+	i := slices.IndexFunc(words, func(word string) bool { return slices.Contains(levels, word) })
+	level := ""
+	switch {
+	case len(levels) > 0 && (levels[0] == "linearizable" || levels[0] == "sequential"):
+		level = levels[0]
+	case i >= 0:
+		level = words[i]
+	}
+	base, more := level, ""
+	if rest, ok := strings.CutPrefix(level, "strong-session-"); ok {
+		base, more = rest, ". Each also follows the earlier ones of its own process"
+	} else if rest, ok := strings.CutPrefix(level, "strong-"); ok {
+		base, more = rest, ". Each also follows all that finished before it began"
+	}
+	if promises[base] == "" {
+		return ""
+	}
+	return level + ": " + promises[base] + more + "."
+}
+
+// standing returns the levels that are not ruled out, the strongest first. Beside those that the result
+// names, it has the well-known ones that they imply.
+func standing(r *check.Result) []string {
+	levels := slices.Clone(r.NotRuledOut)
+	for _, weaker := range slices.Backward(isolation.Levels()) {
+		name := string(weaker)
+		implies := func(held string) bool { return isolation.Level(held).Implies(weaker) }
+		if promises[name] != "" && !slices.Contains(levels, name) && !slices.Contains(r.RuledOut, name) && slices.ContainsFunc(r.NotRuledOut, implies) {
+			levels = append(levels, name)
+		}
+	}
+	return levels
+}
+
+// remedies says what to change, by a phrase of an unknown's summary. The first that fits is taken.
+var remedies = []struct{ phrase, remedy string }{
+	{"did not recover", "Read the nodes' logs below. If the system only needs longer, raise --recovery-timeout."},
+	{"never came", "Lengthen --time-limit, or shorten --nemesis-interval."},
+	{"never took effect", "See the fault's error below, and what faultline doctor says that this machine allows."},
+	{"no operation succeeded", "Start with the commonest error below. If requests only need longer, raise --request-timeout."},
+	{"no operations", "Record at least one operation that succeeds."},
+	{"stopped while", "Raise --timeout or --max-memory, or record a shorter history with fewer clients on each key."},
+	{"stopped early", "Run it again, and let it make its final reads."},
+	{"nothing was tested", "Make sure that some writes succeed, and that a read succeeds after them."},
+	{"drain", "End the history with a drain that succeeds."},
+}
+
+func advice(r *check.Result) string {
+	for _, candidate := range remedies {
+		if r.Verdict == check.Unknown && strings.Contains(r.Summary, candidate.phrase) {
+			return candidate.remedy
+		}
+	}
+	return ""
+}
