@@ -35,7 +35,7 @@ export function answerSection(state) {
  */
 function headline(page, a) {
   if (!a) return el("span", {}, capital(page.summary));
-  const isJargon = a.type.replaceAll("-", " ") !== a.title;
+  const isJargon = !a.title.includes(a.type.replaceAll("-", " "));
   const aside = [isJargon && a.type, a.count > 1 && `one of ${comma(a.count)}`].filter(Boolean).join(", ");
   return el("span", {}, capital(a.title), a.key && ` on key ${a.key}`, " ", el("small", {}, aside));
 }
@@ -44,7 +44,7 @@ function headline(page, a) {
 function picker(state) {
   const all = state.page.anomalies ?? [];
   if (all.length < 2) return undefined;
-  const options = all.map((a, i) => el("option", {}, `${i + 1}. ${a.title} (${a.type}) at ${state.time(a.at)}`));
+  const options = all.map((a, i) => el("option", {}, `${i + 1}. ${a.title} at ${state.time(a.at)}`));
   const select = el("select", { id: "example" }, options);
   select.addEventListener("change", () => state.choose(all[select.selectedIndex]));
   state.follow("anomaly", () => {
@@ -151,7 +151,7 @@ function tested(state, o) {
     o.clients > 0 && ` by ${counted(o.clients, "client")}`,
     page.nodes && ` on ${counted(page.nodes.length, "node")}`,
     page.timed && ` over ${duration(page.span.end - page.span.start)}`,
-    faults.length > 0 ? `, under ${faults.join(", ")}.` : ", with no fault.",
+    faults.length > 0 ? `, under ${faults.join(", ")}.` : ", with no fault on record.",
   ];
 }
 

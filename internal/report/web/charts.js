@@ -97,7 +97,13 @@ function plot(state, chart) {
     cursor: { drag: { setScale: false }, points: { show: false } },
     axes: [
       { ...axis, size: 24, values: (_, ticks) => ticks.map((t) => `${t} s`) },
-      { ...axis, size: gutter, space: 22, values: (_, ticks) => ticks.map((n) => (n === null ? "" : chart.format(n))) },
+      {
+        ...axis,
+        size: gutter,
+        space: 22,
+        grid: { ...axis.grid, show: !chart.log },
+        values: (_, ticks) => ticks.map((n) => (n === null ? "" : chart.format(n))),
+      },
     ],
     series: [
       { label: "at", value: (_, t) => (t === null ? "" : state.time(t)) },

@@ -121,9 +121,11 @@ function arrow(e, n, from, to, origin) {
   const path = direct
     ? `M${x1},${y1} C${x1},${middle} ${x2},${middle} ${x2},${y2 + back}`
     : `M${x1},${y1} V${y1 + 28} H${origin.width - 4} V${y2 - 28} H${x2} V${y2 + back}`;
+  // A label stands by its arrow's head, on the side that the line does not come from.
+  const onRight = (Math.abs(x2 - x1) < 60 ? upward : x2 > x1) && x2 + 140 < origin.width;
   const label = direct
-    ? { x: `${x1 + shift / 2}`, y: `${upward ? y1 - 22 : y1 + 30}`, "text-anchor": upward ? "start" : "end" }
-    : { x: `${x1 - 7}`, y: `${y1 + 30}`, "text-anchor": "end" };
+    ? { x: `${x2 + (onRight ? 9 : -9)}`, y: `${y2 + (upward ? 21 : -12)}`, "text-anchor": onRight ? "start" : "end" }
+    : { x: `${x1 - 7}`, y: `${y1 + 28}`, "text-anchor": "end" };
   return svg(
     "g",
     { class: "edge" },

@@ -11,7 +11,7 @@ export function drawLanes(state, a) {
   if (!a.ops || !a.events) return undefined;
   const { events } = a;
   const lanes = [...Map.groupBy(a.ops, who)].flatMap(([name, ops]) => unstack(ops).map((row) => ({ name, row })));
-  const bands = a.bands ?? [];
+  const bands = unstack(a.bands ?? []);
   const grid = el("div", { class: "lanes" });
   grid.style.gridTemplateColumns = `max-content 1.5rem repeat(${events.length - 1}, minmax(4.7rem, auto)) minmax(5.5rem, max-content)`;
   const put = (/** @type {HTMLElement} */ element, /** @type {string} */ row, /** @type {Extent} */ extent) => {
@@ -25,10 +25,12 @@ export function drawLanes(state, a) {
   for (const [i, t] of events.entries()) {
     put(el("div", { class: "tick" }, state.time(t, digits)), `1 / ${bottom}`, { from: i + 1, to: i + 2 });
   }
-  for (const [i, band] of bands.entries()) {
-    const fault = state.faults[band.fault];
-    put(el("div", { class: "band" }), `${i + 2} / ${bottom}`, band);
-    put(el("div", { class: "band-name" }, `⚡ ${fault.name}: ${fault.summary ?? ""}`), `${i + 2}`, band);
+  for (const [i, row] of bands.entries()) {
+    for (const band of row) {
+      const fault = state.faults[band.fault];
+      put(el("div", { class: "band" }), `${i + 2} / ${bottom}`, band);
+      put(el("div", { class: "band-name" }, `⚡ ${fault.name}: ${fault.summary ?? ""}`), `${i + 2}`, band);
+    }
   }
   for (const [i, lane] of lanes.entries()) {
     const row = `${i + 2 + bands.length}`;
@@ -40,16 +42,17 @@ export function drawLanes(state, a) {
 }
 
 /**
- * An operation with no known outcome stays open, so its client's later ones need another row.
- * @param {WitnessOp[]} ops
+ * Deals extents into rows where none overlap. An operation with no known outcome overlaps its client's later ones.
+ * @template {Extent} T
+ * @param {T[]} extents
  */
-function unstack(ops) {
-  /** @type {WitnessOp[][]} */
+function unstack(extents) {
+  /** @type {T[][]} */
   const rows = [];
-  for (const op of ops) {
-    const free = rows.find((row) => row[row.length - 1].to <= op.from);
-    if (free) free.push(op);
-    else rows.push([op]);
+  for (const extent of extents) {
+    const free = rows.find((row) => row[row.length - 1].to <= extent.from);
+    if (free) free.push(extent);
+    else rows.push([extent]);
   }
   return rows;
 }

@@ -69,7 +69,7 @@ export class State extends EventTarget {
 
   /** @param {Span} span */
   during(span) {
-    const digits = span.end - span.start < 0.01 ? 6 : 3;
+    const digits = span.end - span.start < 0.002 ? 5 : 3;
     return `${this.time(span.start, digits)} to ${this.time(span.end, digits)}`;
   }
 }

@@ -160,7 +160,8 @@ export class Timeline {
         c.lineWidth = 2;
         if (witness.has(op.id)) c.strokeRect(at.left - 1, top - 1, at.width + 2, height + 2);
         const label = `${{ ok: "", fail: "✗ ", info: "? " }[op.outcome]}${op.text}`;
-        if (labelled) c.fillText(label.slice(0, at.width / 7), at.left + 3, top + height / 2, at.width - 6);
+        const fitted = label.length > at.width / 6 ? `${label.slice(0, at.width / 7 - 1)}…` : label;
+        if (labelled) c.fillText(fitted, at.left + 3, top + height / 2, at.width - 6);
       }
     }
   }

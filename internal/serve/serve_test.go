@@ -1,0 +1,83 @@
+package serve
+
+import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+)
+
+func testStore(t *testing.T) http.Handler {
+	dir := t.TempDir()
+	files := fstest.MapFS{}
+	for name, text := range map[string]string{
+		"outside.txt":                    "not the store's",
+		"store/db~set/1/run.json":        `{"scenario": "db~set", "seed": 77}`,
+		"store/db~set/1/result.json":     `{"verdict": "invalid", "summary": "<b>3 lost", "anomalies": [{"type": "lost"}]}`,
+		"store/db~set/1/report.html":     "<p>the report",
+		"store/db~set/1/nodes/n1/x.html": "<script>",
+		"store/db~rw/2/run.json":         `{"scenario": "db~rw"}`,
+		"store/db~rw/2/result.json":      `{"verdict": "valid"}`,
+		"store/db~kv/3/run.json":         `{"scenario": "db~kv"}`,
+	} {
+		files[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	err := errors.Join(os.CopyFS(dir, files), os.Symlink("db~set/1", filepath.Join(dir, "store/latest")),
+		os.Symlink("../outside.txt", filepath.Join(dir, "store/link")), os.Symlink(dir, filepath.Join(dir, "store/folder")))
+	root, openErr := os.OpenRoot(filepath.Join(dir, "store"))
+	if err := errors.Join(err, openErr); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = root.Close() })
+	return Handler(root, true)
+}
+
+func get(h http.Handler, url string) *httptest.ResponseRecorder {
+	reply := httptest.NewRecorder()
+	h.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, url, nil))
+	return reply
+}
+
+func TestListAndFilters(t *testing.T) {
+	h := testStore(t)
+	for query, want := range map[string]string{
+		"": "kv rw set", "verdict=valid": "rw", "verdict=unfinished": "kv", "q=LOST+77": "set", "verdict=valid&q=lost": "",
+	} {
+		page := get(h, "http://localhost/?"+query).Body.String()
+		var listed []string
+		for _, workload := range []string{"kv", "rw", "set"} {
+			if strings.Contains(page, "db~"+workload) {
+				listed = append(listed, workload)
+			}
+		}
+		if strings.Join(listed, " ") != want || strings.Contains(page, "<b>") || strings.Contains(page, "latest") {
+			t.Errorf("%q lists %v, want %s; or it has a run's markup, or the link", query, listed, want)
+		}
+	}
+}
+
+func TestOnlyAReportIsHTML(t *testing.T) {
+	h := testStore(t)
+	for name, want := range map[string]string{"report.html": "text/html", "nodes/n1/x.html": "text/plain", "nodes/": "text/html"} {
+		reply := get(h, "http://127.0.0.1:8080/files/latest/"+name)
+		if kind := reply.Header().Get("Content-Type"); reply.Code != http.StatusOK || !strings.HasPrefix(kind, want) {
+			t.Errorf("%s: %d, %s", name, reply.Code, kind)
+		}
+	}
+}
+
+func TestNothingOutsideTheStore(t *testing.T) {
+	h := testStore(t)
+	for _, name := range []string{"../outside.txt", "%2e%2e/outside.txt", "..%2foutside.txt", "link", "folder/outside.txt", "folder/"} {
+		if reply := get(h, "http://localhost/files/"+name); reply.Code == http.StatusOK || strings.Contains(reply.Body.String(), "not the store's") {
+			t.Errorf("%s was served", name)
+		}
+	}
+	if reply := get(h, "http://another.example/"); reply.Code != http.StatusForbidden {
+		t.Errorf("another host's name got %d", reply.Code)
+	}
+}
