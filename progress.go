@@ -9,6 +9,8 @@ import (
 // Progress is how a run stands.
 type Progress struct {
 	Stage Stage
+	// Dir is the run's folder.
+	Dir string
 	// Elapsed is how long the clients have run, and Left how long they have to go.
 	Elapsed, Left time.Duration
 	Operations    history.Tally
@@ -46,7 +48,7 @@ func (r *runner) update(change func(*Progress)) {
 	change(&r.progress)
 	p := r.progress
 	r.mu.Unlock()
-	p.Operations, p.Elapsed = r.recorder.outcomes(), r.elapsed()
+	p.Dir, p.Operations, p.Elapsed = r.dir, r.recorder.outcomes(), r.elapsed()
 	p.Left = r.test.TimeLimit - p.Elapsed
 	if r.test.Progress != nil {
 		r.test.Progress(p)

@@ -53,7 +53,9 @@ type System struct {
 type Options struct {
 	// Nodes is 0 unless --nodes was given.
 	Nodes int
-	// Faults names the faults that were asked for, in lower case. It is empty for the default ones.
+	// Workload and Faults are the names that were asked for, in lower case. They are empty for the
+	// default ones.
+	Workload  string
 	Faults    []string
 	Workloads workload.Options
 }
@@ -73,9 +75,9 @@ type Suite struct {
 	// DefaultFaults is used without --nemesis: by default partition for a cluster, and kill for one
 	// server. Those that this machine does not allow give way to kill.
 	DefaultFaults []string
-	// Scenarios are what a sweep can run, each as workload~fault~fault. By default each workload
-	// comes with no fault, with kill, with partition, and with each of Faults.
-	Scenarios []string
+	// ScenarioFaults each make a scenario with each workload, which also has one with no fault. By
+	// default they are kill, partition unless Nodes is 1, and Faults.
+	ScenarioFaults []string
 	// Connect, if set, opens the client that was given to [workload.All]. The stock workloads'
 	// clients can then run on the nodes.
 	Connect workload.Opener[io.Closer]
@@ -146,7 +148,7 @@ func execute(systems []System) (code int) {
 			code = report(fmt.Errorf("panic: %v\n\n%s", r, debug.Stack()), exitFailed)
 		}
 	}()
-	systems, args, err := withFile(systems, os.Args[1:])
+	systems, args, err := arrange(systems, os.Args[1:])
 	if err != nil {
 		return report(err, exitRefused)
 	}
@@ -163,13 +165,9 @@ func execute(systems []System) (code int) {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	if len(systems) > 0 {
-		root.AddCommand(runCommand(systems), matrixCommand(systems))
-		root.AddCommand(deployCommand(systems))
+		root.AddCommand(runCommand(systems), listCommand(systems), matrixCommand(systems))
 	}
-	root.AddCommand(checkCommand(systems))
-	root.AddCommand(reportCommands()...)
-	root.AddCommand(simulateCommand())
-	root.AddCommand(doctorCommand())
+	root.AddCommand(checkCommand(systems), reportCommand(), serveStoreCommand(), simulateCommand(), doctorCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {

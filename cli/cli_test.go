@@ -32,12 +32,12 @@ func TestMain(m *testing.M) {
 }
 
 func memorySystem() cli.System {
-	var db memory
+	var bug string
 	var servers bool
 	return cli.System{
 		Name: "memory",
 		Flags: func(f *pflag.FlagSet) {
-			f.StringVar(&db.bug, "bug", "", "")
+			f.StringVar(&bug, "bug", "", "")
 			f.BoolVar(&servers, "servers", false, "run an idle server on each node")
 			f.String("password", "", "")
 			f.String("url", "", "")
@@ -47,7 +47,9 @@ func memorySystem() cli.System {
 			return nil
 		},
 		Build: func(opts cli.Options) (suite cli.Suite, err error) {
-			suite.Workloads = workload.All(func(context.Context, *faultline.Client) (*memory, error) { return &db, nil }, opts.Workloads)
+			db := &memory{bug: bug}
+			suite.Workloads = workload.All(func(context.Context, *faultline.Client) (*memory, error) { return db, nil }, opts.Workloads)
+			suite.Groups = map[string][]string{"sets": {"set", "getset"}}
 			own := suite.Workloads[0]
 			own.Name, own.Checker = "own", check.Func(func(context.Context, *history.History) (check.Result, error) {
 				return check.Result{Verdict: check.Valid, Summary: "judged with bug=" + db.bug}, nil

@@ -58,7 +58,5 @@ func doctor(ctx context.Context) int {
 	n := c.Nodes[0]
 	say("pause", "a process stopped and went on", errors.Join(n.Pause(ctx), n.Resume(ctx)))
 	say("kill", "a process was killed and restarted", errors.Join(n.Kill(ctx, ""), n.Restart(ctx)))
-	tryNet(ctx, c, say)
-	tryDisk(ctx, say)
 	return 0
 }

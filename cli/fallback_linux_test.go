@@ -17,7 +17,7 @@ func TestMachineThatForbidsNamespaces(t *testing.T) {
 		want []string
 	}{
 		{"doctor", 0, []string{"no   lab", remedy, "no   partition", "yes  kill"}},
-		{"run --servers --time-limit 1", 0, []string{"uses kills", "valid  memory~register~kill"}},
+		{"run --servers --time-limit 1", 0, []string{"uses kill in place of partition", "valid  memory~register~kill"}},
 		{"run --servers --nemesis partition", 254, []string{"links cannot be cut", remedy}},
 	} {
 		cmd := exec.Command("sh", "-c", "echo 0 >/proc/sys/user/max_user_namespaces || exit 99; exec faultline "+tc.args)

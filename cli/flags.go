@@ -86,8 +86,17 @@ func (j *judgeFlags) limitHeap() {
 	debug.SetMemoryLimit(j.limits.MaxMemory / 10 * 9)
 }
 
-// setDefault gives a flag a value that the user's replaces. After a list's Set, theirs would be added to it.
-func setDefault(flag *pflag.Flag, value string) error {
+func setDefault(flags *pflag.FlagSet, name, value string) error {
+	flag := flags.Lookup(name)
+	if flag == nil {
+		return fmt.Errorf("there is no flag --%s", name)
+	}
+	flag.DefValue = value
+	return replace(flag, value)
+}
+
+// replace gives a flag a value that the user's replaces. After a list's Set, theirs would be added to it.
+func replace(flag *pflag.Flag, value string) error {
 	if list, ok := flag.Value.(pflag.SliceValue); ok {
 		return list.Replace(strings.FieldsFunc(value, func(r rune) bool { return r == ',' }))
 	}

@@ -11,12 +11,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/check/isolation"
 	"github.com/faultline/faultline/internal/model"
-	"github.com/faultline/faultline/internal/supervisor"
 	"github.com/faultline/faultline/internal/terminal"
 )
 
@@ -37,41 +35,41 @@ func matrixCommand(systems []System) *cobra.Command {
 		return cmp.Or(err, errors.New("write the system's name in lower case"))
 	}
 	for _, system := range systems {
-		r := &runFlags{system: system}
+		r := newRunFlags(system)
 		cmd := &cobra.Command{Use: system.Name, Short: system.Summary, Args: cobra.NoArgs}
-		if r.declare(cmd.Flags()); cmd.Flags().Lookup("isolation") == nil {
+		if addFlags(cmd, r.flags); cmd.Flags().Lookup("isolation") == nil {
 			continue
 		}
 		r.base.TimeLimit, cmd.Flag("time-limit").DefValue = 12*time.Second, "12s"
 		cmd.Flag("time-limit").Usage = "how long to test each level"
-		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return r.matrix(cmd.Flags()) }
+		cmd.RunE = func(*cobra.Command, []string) error { return r.matrix() }
 		matrix.AddCommand(cmd)
 	}
 	return matrix
 }
 
-func (r *runFlags) matrix(flags *pflag.FlagSet) error {
+func (r *runFlags) matrix() error {
 	for _, name := range []string{"isolation", "expected-consistency-model", "consistency-models"} {
-		if flags.Changed(name) {
+		if r.flags.Changed(name) {
 			return fmt.Errorf("matrix tries every level, so it takes no --%s", name)
 		}
 	}
 	for name, value := range map[string]string{"workload": "append", "nemesis": "none", "time-limit": r.base.TimeLimit.String()} {
-		if !flags.Changed(name) {
-			_ = flags.Set(name, value)
+		if !r.flags.Changed(name) {
+			r.set(name, value)
 		}
 	}
-	test, err := r.test(flags)
+	test, err := r.test()
 	if err != nil {
 		return err
 	}
 	if spec, _ := test.Workload.Checker.(model.Spec); spec.Model != "list-append" && spec.Model != "rw-register" {
 		return errors.New("matrix needs the workload append or rw")
 	}
-	return supervised(supervisor.Options{Scratch: true, Cluster: test.System != nil}, func(ctx context.Context) (code int) {
+	return r.supervised(test, func(ctx context.Context) (code int) {
 		var rows []terminal.MatrixRow
 		for _, level := range sqlLevels {
-			row, a := r.matrixRow(ctx, flags, level)
+			row, a := r.matrixRow(ctx, level)
 			if a.err != nil {
 				return r.print(a)
 			}
@@ -93,20 +91,18 @@ func (r *runFlags) matrix(flags *pflag.FlagSet) error {
 }
 
 // matrixRow tests one level against the strongest model, which shows every anomaly that it has.
-func (r *runFlags) matrixRow(ctx context.Context, flags *pflag.FlagSet, level string) (row terminal.MatrixRow, _ *answer) {
+func (r *runFlags) matrixRow(ctx context.Context, level string) (row terminal.MatrixRow, _ *answer) {
 	r.spec.Levels = nil
-	if err := flags.Set("isolation", level); err != nil {
-		return row, &answer{err: err, code: exitRefused}
-	}
-	test, err := r.test(flags)
+	r.set("isolation", level)
+	test, err := r.test()
 	if err != nil {
 		return row, &answer{err: err, code: exitRefused}
 	}
 	spec := test.Workload.Checker.(model.Spec)
-	r.spec.Levels, flags.Lookup("consistency-models").Changed = []string{string(isolation.StrictSerializable)}, true
+	r.set("consistency-models", string(isolation.StrictSerializable))
 	test.Workload.Checker = spec.With(r.spec)
 
-	a := r.run(ctx, test, flags)
+	a := r.run(ctx, test)
 	row = terminal.MatrixRow{Isolation: level, Expected: strings.Join(spec.Levels, ", "), Result: &a.result}
 	row.Kept = a.result.Verdict != check.Unknown &&
 		!slices.ContainsFunc(spec.Levels, func(level string) bool { return slices.Contains(a.result.RuledOut, level) })

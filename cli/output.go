@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
@@ -20,6 +21,21 @@ type answer struct {
 	result faultline.Result
 	err    error
 	code   int
+}
+
+func (a *answer) verdict() string {
+	if a.err != nil {
+		return map[int]string{exitRefused: "refused", exitFailed: "error"}[a.code]
+	}
+	return a.result.Verdict.String()
+}
+
+func (a *answer) summary() string {
+	if a.err != nil {
+		line, _, _ := strings.Cut(a.err.Error(), "\n")
+		return line
+	}
+	return a.result.Summary
 }
 
 // print writes the answer, and returns its exit code.
@@ -51,14 +67,13 @@ func (a *answer) object() any {
 	}
 	switch {
 	case a.err != nil:
-		verdict := map[int]string{exitRefused: "refused", exitFailed: "error"}[a.code]
 		return struct {
 			File      string          `json:"file,omitempty"`
 			Scenario  string          `json:"scenario,omitempty"`
 			Verdict   string          `json:"verdict"`
 			Error     string          `json:"error"`
 			Anomalies []check.Anomaly `json:"anomalies"`
-		}{a.file, r.Scenario, verdict, a.err.Error(), r.Anomalies}
+		}{a.file, r.Scenario, a.verdict(), a.err.Error(), r.Anomalies}
 	case r.Dir != "":
 		return struct {
 			File string `json:"file,omitempty"`

@@ -19,8 +19,6 @@ import (
 	"github.com/faultline/faultline/internal/terminal"
 )
 
-func reportCommands() []*cobra.Command { return []*cobra.Command{reportCommand(), serveStoreCommand()} }
-
 func reportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "report RUN-DIR",

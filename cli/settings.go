@@ -31,16 +31,16 @@ func redact(value string) string {
 // describe returns every flag's value, and the command that would run this test again. Both are
 // kept with the run, so the value of a flag that is named like a secret is left out, and so is a
 // password within a value.
-func (r *runFlags) describe(flags *pflag.FlagSet) (settings map[string]string, command []string) {
+func (r *runFlags) describe() (settings map[string]string, command []string) {
 	settings = map[string]string{"system": r.system.Name}
 	command = []string{filepath.Base(os.Args[0]), "run", cmp.Or(r.system.file, r.system.Name)}
-	flags.VisitAll(func(f *pflag.Flag) {
+	r.flags.VisitAll(func(f *pflag.Flag) {
 		values, isBool := []string{f.Value.String()}, f.Value.Type() == "bool"
 		if list, ok := f.Value.(pflag.SliceValue); ok {
 			values = slices.Clone(list.GetSlice())
 		}
 		for i := range values {
-			if values[i] = redact(values[i]); secretName.MatchString(f.Name) && !isBool {
+			if values[i] = redact(values[i]); secretName.MatchString(f.Name) && !isBool && !strings.HasSuffix(f.Name, "-file") {
 				values[i] = "***"
 			}
 		}
@@ -59,6 +59,5 @@ func (r *runFlags) describe(flags *pflag.FlagSet) (settings map[string]string, c
 			command = append(command, "--"+f.Name, value)
 		}
 	})
-	delete(settings, "help")
 	return settings, command
 }

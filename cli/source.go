@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/spf13/pflag"
-
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/history"
@@ -56,14 +54,12 @@ var building sync.Mutex
 func (c *checkFlags) ownChecker(m *store.Manifest) (check.Checker, error) {
 	building.Lock()
 	defer building.Unlock()
-	system, err := choose("system", m.Settings["system"], c.systems, func(s System) string { return s.Name })
+	system, err := chooseSystem(m.Settings["system"], c.systems)
 	if err != nil {
 		return nil, err
 	}
-	r := &runFlags{system: system}
-	flags := pflag.NewFlagSet("run", pflag.ContinueOnError)
-	r.declare(flags)
-	if err := flags.Parse(m.Command[min(1, len(m.Command)):]); err != nil {
+	r := newRunFlags(system)
+	if err := r.flags.Parse(m.Command[min(1, len(m.Command)):]); err != nil {
 		return nil, err
 	}
 	r.spec = c.spec

@@ -8,43 +8,40 @@ import (
 	"os"
 	"sync"
 
-	"github.com/spf13/pflag"
-
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cluster"
-	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/internal/progress"
+	"github.com/faultline/faultline/internal/supervisor"
 	"github.com/faultline/faultline/internal/terminal"
 )
 
-// run is the worker's part. Only here is it known whether there is a lab.
-func (r *runFlags) run(ctx context.Context, t faultline.Test, flags *pflag.FlagSet) *answer {
+// supervised does work in a worker that can run tests such as t.
+func (r *runFlags) supervised(t faultline.Test, work func(context.Context) int) error {
+	return supervised(supervisor.Options{Scratch: true, Cluster: t.System != nil}, func(ctx context.Context) int {
+		if noLab := cluster.CanCut(); t.System != nil && noLab != nil {
+			terminal.NewStatus(os.Stderr).Say("The nodes are plain processes on loopback, because %v", noLab)
+		}
+		if !r.flags.Changed("seed") {
+			r.set("seed", fmt.Sprint(rand.Uint64N(1_000_000)))
+		}
+		r.limitHeap()
+		return work(ctx)
+	})
+}
+
+// run runs a test in the worker.
+func (r *runFlags) run(ctx context.Context, t faultline.Test) *answer {
 	status := terminal.NewStatus(os.Stderr)
-	if t.System != nil {
-		noLab := cluster.CanCut()
-		if noLab != nil {
-			status.Say("The nodes are plain processes on loopback, because %v", noLab)
-		}
-		if !flags.Changed("nemesis") {
-			if t.Faults = []faultline.Fault{fault.Partition(r.partition)}; noLab != nil || t.Nodes == 1 {
-				t.Faults = []faultline.Fault{fault.Kill(r.kill)}
-			}
-			if noLab != nil && t.Nodes > 1 {
-				status.Say("Links cannot be cut there, so this run uses kills in place of partitions.")
-			}
-			_ = flags.Set("nemesis", t.Faults[0].Name)
-		}
-	}
-	if !flags.Changed("seed") {
-		t.Seed = rand.Uint64N(1_000_000)
-		_ = flags.Set("seed", fmt.Sprint(t.Seed))
-	}
-	r.limitHeap()
-	t.Settings, t.Command = r.describe(flags)
+	t.Settings, t.Command = r.describe()
 	t.Limits = r.limits
-	announce := sync.OnceFunc(func() { status.Say("%s, seed %d", t.Scenario(), t.Seed) })
+	var begin sync.Once
 	t.Progress = func(p faultline.Progress) {
-		announce()
+		begin.Do(func() {
+			status.Say("%s, seed %d", t.Scenario(), t.Seed)
+			if r.began != nil {
+				r.began(p.Dir)
+			}
+		})
 		status.Run(p)
 	}
 	defer context.AfterFunc(ctx, func() {
@@ -53,12 +50,16 @@ func (r *runFlags) run(ctx context.Context, t faultline.Test, flags *pflag.FlagS
 
 	result, err := faultline.Run(progress.Listen(ctx, func(u progress.Update) { status.Check("checking", u) }), t)
 	status.Clear()
-	if err == nil {
-		return &answer{result: *result, code: exitCode(result.Verdict)}
+	if err != nil {
+		return failedRun(t.Scenario(), err)
 	}
-	failure := &answer{result: faultline.Result{Scenario: t.Scenario()}, err: err, code: exitFailed}
+	return &answer{result: *result, code: exitCode(result.Verdict)}
+}
+
+func failedRun(scenario string, err error) *answer {
+	a := &answer{result: faultline.Result{Scenario: scenario}, err: err, code: exitFailed}
 	if errors.Is(err, faultline.ErrBadTest) {
-		failure.code = exitRefused
+		a.code = exitRefused
 	}
-	return failure
+	return a
 }

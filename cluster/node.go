@@ -62,7 +62,7 @@ type Process struct {
 	Logs []string
 }
 
-// Self, as the first of a [Process]'s Args, stands for the node's copy of this very program.
+// Self stands for the node's copy of this very program, as the first of a [Process]'s Args.
 const Self = agent.Self
 
 func (p Process) spec(once bool) agent.Process {

@@ -140,13 +140,13 @@ func wantHearing(t *testing.T, c *cluster.Cluster, want string) {
 		}
 		var rows []string
 		for _, to := range c.Nodes {
-			row := ""
+			var row strings.Builder
 			for _, from := range c.Nodes {
 				if ask(to, fmt.Sprintf("/heard?word=%s-%d", from.Name, round), long) == "true" {
-					row += from.Name[1:]
+					row.WriteString(from.Name[1:])
 				}
 			}
-			rows = append(rows, row)
+			rows = append(rows, row.String())
 		}
 		got = strings.Join(rows, " ")
 	}

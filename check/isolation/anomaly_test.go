@@ -112,10 +112,11 @@ func TestEachAnomaly(t *testing.T) {
 			if i < 0 {
 				t.Fatalf("%s: got %v with %v", c.forbids, r.Verdict, types(r))
 			}
-			text := r.Anomalies[i].Summary
+			sentences := []string{r.Anomalies[i].Summary}
 			for _, e := range r.Anomalies[i].Edges {
-				text += "\n" + e.Evidence
+				sentences = append(sentences, e.Evidence)
 			}
+			text := strings.Join(sentences, "\n")
 			if r.Anomalies[i].Count != 1 || !strings.Contains(text, c.says) {
 				t.Errorf("want one anomaly that says %q, got %d that say:\n%s", c.says, r.Anomalies[i].Count, text)
 			}

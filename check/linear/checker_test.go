@@ -122,11 +122,11 @@ func TestStaleReadNamesANewerValue(t *testing.T) {
 }
 
 func TestSequentialWitnessSkipsALongChain(t *testing.T) {
-	text := "0 write 0;"
+	var chain strings.Builder
 	for i := range 200 {
-		text += fmt.Sprintf("0 cas [%d %d];", i, i+1)
+		fmt.Fprintf(&chain, "0 cas [%d %d];", i, i+1)
 	}
-	got := mustCheck(t, CASRegister(null, Options{Level: Sequential}), script(t, text+"1 read 200; 1 read 5")).Anomalies
+	got := mustCheck(t, CASRegister(null, Options{Level: Sequential}), script(t, "0 write 0;"+chain.String()+"1 read 200; 1 read 5")).Anomalies
 	if len(got) != 1 || len(got[0].Ops) > 8 || !strings.Contains(got[0].Summary, "does not matter here") {
 		t.Errorf("got %+v", got)
 	}

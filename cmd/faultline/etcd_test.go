@@ -72,3 +72,13 @@ func TestUsersOwnBinary(t *testing.T) {
 		}
 	}
 }
+
+func TestLock(t *testing.T) {
+	t.Parallel()
+	run(t, command(t, false, "run etcd -w lock --nemesis partition,pause --time-limit 6 --seed 1"), check.Valid)
+	// Every client is on the one node, so the holder's lease runs out while that is paused.
+	cmd := command(t, false, "run etcd -w lock --expect-exclusive --nodes 1 --nemesis pause --nemesis-interval 3 --hold-time 10 --time-limit 9 --seed 1")
+	if r := run(t, cmd, check.Invalid); len(r.Anomalies[0].Ops) != 2 {
+		t.Errorf("want two holders, got %+v", r.Anomalies[0])
+	}
+}

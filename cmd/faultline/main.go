@@ -4,11 +4,12 @@ package main
 import (
 	"github.com/faultline/faultline/cli"
 	"github.com/faultline/faultline/internal/system/etcd"
+	"github.com/faultline/faultline/internal/system/hazelcast"
 	"github.com/faultline/faultline/internal/system/mariadb"
 	"github.com/faultline/faultline/internal/system/postgres"
 	"github.com/faultline/faultline/internal/system/sqlite"
 )
 
 func main() {
-	cli.Main(etcd.System(), postgres.System(), mariadb.System(), mariadb.Galera(), sqlite.System())
+	cli.Main(etcd.System(), postgres.System(), mariadb.System(), mariadb.Galera(), sqlite.System(), hazelcast.System())
 }

@@ -24,7 +24,7 @@ type Process struct {
 	Once bool
 }
 
-// Self, as a process's program, stands for the agent's own.
+// Self stands for the agent's own program.
 const Self = "<self>"
 
 // An Exit says how a process ended. Status is empty while it runs.

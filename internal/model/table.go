@@ -37,6 +37,7 @@ var models = []struct {
 		}
 		return linear.Semaphore(s.Permits, o), nil
 	})},
+	{"fencing", "", func(Spec) (check.Checker, error) { return perKey(check.Fencing()), nil }},
 	{"set", "", func(Spec) (check.Checker, error) { return perKey(check.Set()), nil }},
 	{"counter", "initial", counter},
 	{"bank", "total negative-balances", func(s Spec) (check.Checker, error) {

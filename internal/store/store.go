@@ -29,6 +29,9 @@ const (
 	ReportFile  = "report.html"
 )
 
+// BundlesDir lies beside the scenarios' folders.
+const BundlesDir = "bundles"
+
 // Format is the version of a run's folder.
 const Format = 1
 
@@ -63,20 +66,9 @@ type Manifest struct {
 // points root/latest at it.
 func Create(root string, m *Manifest) (dir string, history *os.File, err error) {
 	scenario := strings.NewReplacer("/", "_", `\`, "_", "..", "_").Replace(m.Scenario)
-	if err := os.MkdirAll(filepath.Join(root, scenario), 0o755); err != nil {
+	if dir, err = NewFolder(root, scenario); err != nil {
 		return "", nil, err
 	}
-	var name string
-	for stamp := m.Started.UTC(); ; stamp = stamp.Add(time.Millisecond) {
-		name = filepath.Join(scenario, stamp.Format("20060102T150405.000Z"))
-		if err = os.Mkdir(filepath.Join(root, name), 0o755); !errors.Is(err, fs.ErrExist) {
-			break
-		}
-	}
-	if err != nil {
-		return "", nil, err
-	}
-	dir = filepath.Join(root, name)
 	if err := WriteJSON(dir, ManifestFile, m); err != nil {
 		return "", nil, err
 	}
@@ -84,12 +76,25 @@ func Create(root string, m *Manifest) (dir string, history *os.File, err error) 
 		return "", nil, err
 	}
 	// The link is a convenience, which some file systems cannot hold. A rename replaces it at once.
-	if link := filepath.Join(dir, "latest"); os.Symlink(name, link) == nil {
+	if link := filepath.Join(dir, "latest"); os.Symlink(filepath.Join(scenario, filepath.Base(dir)), link) == nil {
 		if os.Rename(link, filepath.Join(root, "latest")) != nil {
 			_ = os.Remove(link)
 		}
 	}
 	return dir, history, nil
+}
+
+// NewFolder makes a folder in root/kind that is named for the time, and that no one else has.
+func NewFolder(root, kind string) (string, error) {
+	if err := os.MkdirAll(filepath.Join(root, kind), 0o755); err != nil {
+		return "", err
+	}
+	for stamp := time.Now().UTC(); ; stamp = stamp.Add(time.Millisecond) {
+		dir := filepath.Join(root, kind, stamp.Format("20060102T150405.000Z"))
+		if err := os.Mkdir(dir, 0o755); !errors.Is(err, fs.ErrExist) {
+			return dir, err
+		}
+	}
 }
 
 // WriteJSON writes a file of a run's folder whole, or not at all.

@@ -53,6 +53,9 @@ const (
 	LabVar = "FAULTLINE_LAB"
 )
 
+// InWorker reports whether this is the copy of the program that is yet to do the work.
+func InWorker() bool { return os.Getenv(ordersVar) != "" }
+
 // Run starts the program again with the same arguments, and returns its exit code. When that copy
 // comes to the same call, it runs work and exits. The first interrupt cancels work's context, and a
 // second ends the worker at once.

@@ -8,8 +8,8 @@ import (
 	"text/tabwriter"
 
 	"github.com/faultline/faultline"
-	"github.com/faultline/faultline/internal/shell"
 	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/internal/shell"
 )
 
 // A MatrixRow is a run at one SQL isolation level, checked as strict-serializable.

@@ -113,7 +113,7 @@ func (p *Printer) failure(label, text string) {
 	if text == "" {
 		return
 	}
-	for line := range strings.SplitSeq(label+": "+text, "\n") {
+	for line := range strings.SplitSeq(CleanLines(label+": "+text), "\n") {
 		p.line("  %s", line)
 	}
 }

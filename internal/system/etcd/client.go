@@ -26,6 +26,7 @@ type client struct {
 	conn     *grpc.ClientConn
 	kv       clientv3.KV
 	readOpts []clientv3.OpOption
+	lease    *lease // nil until the lock is tried
 }
 
 func dial(n *cluster.Node, serializable bool) (*client, error) {
@@ -48,17 +49,27 @@ func dial(n *cluster.Node, serializable bool) (*client, error) {
 	return c, nil
 }
 
-func (c *client) Close() error { return c.conn.Close() }
+func (c *client) Close() error {
+	c.dropLease()
+	return c.conn.Close()
+}
 
 var errNotConnected = faultline.Definite(errors.New("not connected, so nothing was sent"))
 
-// do sends one request. It first waits for a connection, since gRPC's errors do not say whether a
-// request was sent: only one that was never handed over has certainly failed.
-func (c *client) do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
+// connect waits for a connection, since gRPC's errors do not say whether a request was sent: only
+// one that was never handed over has certainly failed.
+func (c *client) connect(ctx context.Context) error {
 	for state := c.conn.GetState(); state != connectivity.Ready; state = c.conn.GetState() {
 		if c.conn.Connect(); !c.conn.WaitForStateChange(ctx, state) {
-			return clientv3.OpResponse{}, errNotConnected
+			return errNotConnected
 		}
+	}
+	return nil
+}
+
+func (c *client) do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
+	if err := c.connect(ctx); err != nil {
+		return clientv3.OpResponse{}, err
 	}
 	response, err := c.kv.Do(ctx, op)
 	return response, classify(err)

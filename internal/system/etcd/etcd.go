@@ -33,8 +33,8 @@ const (
 )
 
 type settings struct {
-	binary, reads string
-	noFsync       bool
+	binary, reads      string
+	noFsync, exclusive bool
 }
 
 // System returns etcd, for the command line.
@@ -47,6 +47,7 @@ func System() cli.System {
 			f.StringVar(&s.reads, "reads", "linearizable", "how etcd reads: linearizable, or serializable, which may be stale")
 			f.StringVar(&s.binary, "binary", "", "run the etcd at this `path`, not the built-in one")
 			f.BoolVar(&s.noFsync, "unsafe-no-fsync", false, "have etcd skip every fsync, so that a power loss can lose its writes")
+			f.BoolVar(&s.exclusive, "expect-exclusive", false, "hold the lock to mutual exclusion, and not just to its fencing tokens")
 		},
 		Build: s.build,
 		Serve: serve,
@@ -63,6 +64,8 @@ func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 		return cli.Suite{}, err
 	}
 	open := func(_ context.Context, c *faultline.Client) (*client, error) { return dial(c.Node, serializable) }
+	workloads := workload.All(open, opts.Workloads)
+	workloads[slices.IndexFunc(workloads, func(w faultline.Workload) bool { return w.Name == "lock" })] = s.lock(open, opts.Workloads.Lock)
 	return cli.Suite{
 		System: &faultline.System{
 			Name:   name,
@@ -70,7 +73,7 @@ func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 			Ready:  ready,
 			Leader: leader,
 		},
-		Workloads: workload.All(open, opts.Workloads),
+		Workloads: workloads,
 	}, nil
 }
 

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// gorgonFlags maps Gorgon's flags to ours.
+var gorgonFlags = map[string]string{
+	"gorgon-nodes": "nodes", "gorgon-workload-duration": "time-limit", "gorgon-concurrency": "concurrency",
+	"gorgon-match": "match", "gorgon-exclude": "exclude",
+}
+
+// A commandLine is arguments, sorted into words and flags.
+type commandLine struct {
+	words []string
+	flags []typedFlag
+	// gorgon is set if any flag was one of Gorgon's.
+	gorgon bool
+}
+
+// A typedFlag is a flag's long name, if it is a known one, and the argument that pflag is to read.
+type typedFlag struct{ name, arg string }
+
+func flagWith(name, value string) typedFlag { return typedFlag{name, "--" + name + "=" + value} }
+
+// arrange puts the words of a command that takes a system before its flags, and gives long flags two
+// dashes, since Gorgon's command lines do neither. It adds the system of a YAML file that is named.
+func arrange(systems []System, args []string) ([]System, []string, error) {
+	line := split(args, knownFlags(systems))
+	if len(line.words) == 0 || !slices.Contains([]string{"run", "list"}, line.words[0]) {
+		return systems, args, nil
+	}
+	if line.gorgon && line.words[0] == "run" && !line.has("match", "workload", "nemesis") {
+		line.flags = append(line.flags, flagWith("match", "*")) // Gorgon runs them all
+	}
+	if len(line.words) > 1 && isYAML(line.words[1]) {
+		system, err := fileSystem(line.words[1])
+		if err != nil {
+			return nil, nil, err
+		}
+		systems = append(slices.DeleteFunc(slices.Clone(systems), func(s System) bool { return s.Name == system.Name }), system)
+		line.words[1] = system.Name
+	}
+	args = line.words
+	for _, f := range line.flags {
+		args = append(args, f.arg)
+	}
+	return systems, args, nil
+}
+
+func isYAML(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+}
+
+func knownFlags(systems []System) *pflag.FlagSet {
+	known := newFlagSet()
+	for _, system := range append([]System{{}}, systems...) {
+		s := newSweep(system)
+		for _, set := range []*pflag.FlagSet{s.flags, s.sweepFlags} {
+			set.VisitAll(func(f *pflag.Flag) {
+				if known.Lookup(f.Name) == nil && (f.Shorthand == "" || known.ShorthandLookup(f.Shorthand) == nil) {
+					known.AddFlag(f)
+				}
+			})
+		}
+	}
+	return known
+}
+
+func split(args []string, known *pflag.FlagSet) (line commandLine) {
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		name, value, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		if !strings.HasPrefix(arg, "-") || name == "" {
+			line.words = append(line.words, arg)
+			continue
+		}
+		if ours, ok := gorgonFlags[name]; ok {
+			name, line.gorgon = ours, true
+		}
+		flag := known.Lookup(name)
+		if flag == nil && len(name) == 1 {
+			flag = known.ShorthandLookup(name)
+		}
+		switch {
+		case flag == nil: // pflag reads it, or says what is wrong
+			line.flags = append(line.flags, typedFlag{arg: arg})
+			if strings.HasPrefix(arg, "--") && !hasValue && name != "help" { // its value must not pass for a system
+				return line
+			}
+		case hasValue:
+			line.flags = append(line.flags, flagWith(flag.Name, value))
+		case flag.NoOptDefVal == "" && i+1 < len(args):
+			i++
+			line.flags = append(line.flags, flagWith(flag.Name, args[i]))
+		default:
+			line.flags = append(line.flags, typedFlag{flag.Name, "--" + flag.Name})
+		}
+	}
+	return line
+}
+
+func (line *commandLine) has(names ...string) bool {
+	return slices.ContainsFunc(line.flags, func(f typedFlag) bool { return slices.Contains(names, f.name) })
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/faultline/faultline/internal/store"
+	"github.com/faultline/faultline/internal/supervisor"
+	"github.com/faultline/faultline/internal/terminal"
+)
+
+// bundleVar names the file in which the worker lists its runs. The supervisor packs them, so that
+// there is a bundle however the worker ends.
+const bundleVar = "FAULTLINE_BUNDLE"
+
+func (s *sweep) bundled(start func() error) error {
+	if supervisor.InWorker() {
+		list, err := os.OpenFile(os.Getenv(bundleVar), os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return err
+		}
+		s.began = func(dir string) { fmt.Fprintln(list, dir) }
+		return start()
+	}
+	dir, err := store.NewFolder(s.base.Store, store.BundlesDir)
+	if err != nil {
+		return fmt.Errorf("--bundle: %w", err)
+	}
+	list := filepath.Join(dir, "runs.txt")
+	if err := errors.Join(os.WriteFile(list, nil, 0o644), os.Setenv(bundleVar, list)); err != nil {
+		return fmt.Errorf("--bundle: %w", err)
+	}
+	code, _ := errors.AsType[exitWith](start())
+	runs, err := os.ReadFile(list)
+	bundle := filepath.Join(dir, "files.tgz")
+	if err == nil {
+		err = store.Pack(bundle, s.base.Store, strings.FieldsFunc(string(runs), func(r rune) bool { return r == '\n' }))
+	}
+	if err != nil {
+		return exitWith(report(fmt.Errorf("packing the bundle: %w", err), exitFailed))
+	}
+	fmt.Fprintln(os.Stderr, "Bundle:", terminal.Clean(bundle))
+	return code
+}

@@ -1,0 +1,130 @@
+// Package hazelcast tests Hazelcast's CP subsystem and its AP structures, on real members. Only its
+// Java client has the locks, so that runs as a process, from the source that is embedded here.
+package hazelcast
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cli"
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/protocol"
+	"github.com/faultline/faultline/workload"
+)
+
+const name = "hazelcast"
+
+type flags struct {
+	jar    string
+	unsafe bool
+}
+
+// System returns Hazelcast, for the command line.
+func System() cli.System {
+	var s flags
+	return cli.System{
+		Name:    name,
+		Summary: "Test Hazelcast " + version + ": its CP subsystem, and its maps, queues and IDs",
+		Flags: func(f *pflag.FlagSet) {
+			f.StringVar(&s.jar, "jar", "", "the server's jar `file` (default: the one in the local Maven repository)")
+			f.BoolVar(&s.unsafe, "unsafe-mode", false, "turn the CP subsystem off, so that the CP workloads run without Raft")
+		},
+		// A member gives up on a silent one after 5 s, and a fault must outlast that.
+		Defaults: map[string]string{
+			"time-limit": "60s", "nemesis-interval": "10s", "concurrency": "2n", "rate": "100",
+			"request-timeout": "5s", "recovery-timeout": "2m",
+		},
+		Build: s.build,
+	}
+}
+
+func (s *flags) build(opts cli.Options) (cli.Suite, error) {
+	if o := opts.Workloads; o.Lock.AcquireLimit > 1 || o.Lock.Fencing {
+		return cli.Suite{}, errors.New("each of hazelcast's lock workloads has its own limit and fencing, so it takes no --acquire-limit or --fencing")
+	}
+	jar, missing := findJar(s.jar)
+	m := &members{jar: jar}
+	driver := &protocol.Driver{Start: m.startClient, Ports: []int{port}}
+	cp, ap := cpWorkloads(driver.Open, opts.Workloads), apWorkloads(driver.Open, opts.Workloads)
+	suite := cli.Suite{
+		System: &faultline.System{Name: name, Start: m.start, Ready: ready},
+		Nodes:  5,
+		Groups: map[string][]string{"cp-semaphore": {"semaphore"}, "lock-no-quorum": {"lock"}},
+
+		DefaultFaults: []string{"partition-ring"}, ScenarioFaults: []string{"partition", "pause"},
+	}
+	for _, w := range cp {
+		suite.Groups["all-cp"] = append(suite.Groups["all-cp"], w.Name)
+	}
+	nodes, asked := cmp.Or(opts.Nodes, suite.Nodes), cmp.Or(opts.Workload, cp[0].Name)
+	if nodes < 4 {
+		suite.DefaultFaults = nil
+	}
+	if m.cp = !s.unsafe && slices.Contains(suite.Groups["all-cp"], asked); m.cp {
+		suite.Faults = []faultline.Fault{fatal("kill"), fatal("power-loss")}
+		if nodes < 3 {
+			return suite, fmt.Errorf("the CP subsystem needs at least 3 nodes, not %d", nodes)
+		}
+	}
+	for _, w := range slices.Concat(cp, ap) {
+		w.Err = missing
+		suite.Workloads, m.workloads = append(suite.Workloads, driver.Attach(w)), append(m.workloads, w.Name)
+	}
+	return suite, nil
+}
+
+// fatal stands in place of a fault that a CP member does not survive.
+func fatal(name string) faultline.Fault {
+	err := errors.New("this edition keeps the CP subsystem in memory, so a killed member never regains its seat; use partition or pause")
+	return faultline.Fault{
+		Name: name,
+		Plan: func(*rand.Rand, []string) ([]faultline.Step, error) { return nil, err },
+		Inject: func(context.Context, *cluster.Cluster, faultline.Step) (faultline.Effect, error) {
+			return faultline.Effect{}, err
+		},
+		Repair: func(context.Context, *cluster.Cluster, faultline.Step) error { return nil },
+	}
+}
+
+type opener = workload.Opener[*protocol.Session]
+
+func named(name string, w faultline.Workload) faultline.Workload {
+	w.Name = name
+	return w
+}
+
+func cpWorkloads(open opener, opts workload.Options) []faultline.Workload {
+	lock := func(limit int, fencing bool) faultline.Workload {
+		return workload.Lock(open, workload.LockOptions{AcquireLimit: limit, Fencing: fencing, Hold: opts.Lock.Hold})
+	}
+	return []faultline.Workload{
+		named("non-reentrant-cp-lock", lock(1, false)),
+		named("reentrant-cp-lock", lock(2, false)),
+		named("non-reentrant-fenced-lock", lock(1, true)),
+		named("reentrant-fenced-lock", lock(2, true)),
+		workload.Semaphore(open, opts.Semaphore),
+		named("cp-id-gen-long", workload.UniqueIDs(open)),
+		named("cp-cas-long", workload.Register(open)),
+		named("cp-cas-reference", workload.Register(open)),
+	}
+}
+
+// apWorkloads run with the CP subsystem off.
+func apWorkloads(open opener, opts workload.Options) []faultline.Workload {
+	return []faultline.Workload{
+		named("map", workload.Set(open)),
+		named("crdt-map", workload.Set(open)),
+		workload.Queue(open, workload.QueueOptions{AllowDuplicates: true}), // it delivers at least once
+		workload.Lock(open, opts.Lock),
+		named("atomic-long-ids", workload.UniqueIDs(open)),
+		named("atomic-ref-ids", workload.UniqueIDs(open)),
+		named("id-gen-ids", workload.UniqueIDs(open)),
+	}
+}

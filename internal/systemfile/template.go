@@ -1,0 +1,145 @@
+package systemfile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/faultline/faultline/cluster"
+)
+
+// A node is all that a template can see of a node.
+type node struct {
+	Name, Host, Dir string
+	// Number counts from 1.
+	Number int
+	// Here is the file's folder.
+	Here         string
+	Nodes, Peers nodes
+
+	real *cluster.Node
+	// ports, if set, gathers the usual ports that templates ask for.
+	ports map[int]bool
+}
+
+type nodes []*node
+
+func (f *File) view(real []*cluster.Node) (all nodes) {
+	for i, n := range real {
+		all = append(all, &node{Name: n.Name, Host: n.Host, Dir: n.Dir, Number: i + 1, Here: f.dir, real: n})
+	}
+	for i, n := range all {
+		n.Nodes, n.Peers = all, slices.Concat(all[:i], all[i+1:])
+	}
+	return all
+}
+
+func (n *node) String() string { return n.Name }
+func (n *node) First() *node   { return n.Nodes[0] }
+func (n *node) IsFirst() bool  { return n.Number == 1 }
+func (n *node) Majority() int  { return len(n.Nodes)/2 + 1 }
+
+func (n *node) Port(usual int) (int, error) {
+	if usual < 1 || usual > maxPort {
+		return 0, fmt.Errorf("%d is not a port", usual)
+	}
+	if n.ports != nil {
+		n.ports[usual] = true
+	}
+	return n.real.Port(usual), nil
+}
+
+func (n *node) Addr(usual int) (string, error) {
+	if _, err := n.Port(usual); err != nil {
+		return "", err
+	}
+	return n.real.Addr(usual), nil
+}
+
+// Addrs joins the nodes' addresses with commas.
+func (ns nodes) Addrs(usual int) (_ string, err error) {
+	addrs := make([]string, len(ns))
+	for i, n := range ns {
+		if addrs[i], err = n.Addr(usual); err != nil {
+			return "", err
+		}
+	}
+	return strings.Join(addrs, ","), nil
+}
+
+// A text is filled in for each node. One with no template is taken as it is.
+type text struct {
+	Place
+	source   string
+	template *template.Template
+}
+
+// readText parses a template, and tries it on stand-in nodes, so that a slip shows before anything starts.
+func (f *File) readText(v value) text {
+	t := text{Place: v.Place, source: v.text()}
+	if v.node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		t.line++ // the text begins below the |
+	}
+	return f.compile(v, t)
+}
+
+func (f *File) compile(v value, t text) text {
+	if !strings.Contains(t.source, "{{") {
+		return t
+	}
+	parsed, err := template.New("").Parse(t.source)
+	if err != nil {
+		v.check(t.explain(err))
+		return t
+	}
+	t.template = parsed
+	for _, n := range f.standIns {
+		_, err := t.fill(n)
+		v.check(err)
+	}
+	return t
+}
+
+func (t text) fill(n *node) (string, error) {
+	if t.template == nil {
+		return t.source, nil
+	}
+	var out limitedText
+	if err := t.template.Execute(&out, n); err != nil {
+		return "", t.explain(err)
+	}
+	return out.String(), nil
+}
+
+type limitedText struct{ text strings.Builder }
+
+func (l *limitedText) String() string { return l.text.String() }
+
+func (l *limitedText) Write(p []byte) (int, error) {
+	if l.text.Len()+len(p) > maxFileSize {
+		return 0, errors.New("the text is over the limit of 1 MiB")
+	}
+	return l.text.Write(p)
+}
+
+var (
+	templatePlace = regexp.MustCompile(`^template: :(\d+)(?::\d+)?: (?:executing "" )?`)
+	unknownName   = regexp.MustCompile(`(can't evaluate field \w+) in type \*systemfile.node|(function "\w+" not defined)`)
+)
+
+// explain moves a template's error to its line in the file.
+func (t text) explain(err error) error {
+	place, message := t.Place, err.Error()
+	if m := templatePlace.FindStringSubmatch(message); m != nil {
+		line, _ := strconv.Atoi(m[1])
+		place.line, message = place.line+line-1, message[len(m[0]):]
+	}
+	return place.Errorf("%s", unknownName.ReplaceAllString(message,
+		"$1$2; a node has .Name, .Number, .Host, .Port N, .Addr N, .Dir, .IsFirst, .First, .Nodes, .Peers, .Majority and .Here"))
+}
