@@ -26,7 +26,8 @@ type Fault struct {
 	// RepairLast is for a fault whose Repair needs a cluster that is otherwise whole. A plan that
 	// the seed gives has no other fault in force then.
 	RepairLast bool
-	// Prepare readies the nodes before the system starts. It is optional.
+	// Prepare readies the nodes before the system starts. Its error says that the fault is not to be
+	// had here, and how to enable it. It is optional.
 	Prepare func(ctx context.Context, c *cluster.Cluster) error
 	// Begin runs after the workload's Setup, just before the clients start. It is optional.
 	Begin func(ctx context.Context, c *cluster.Cluster) error

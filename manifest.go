@@ -5,21 +5,23 @@ import (
 	"time"
 
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/lab"
 	"github.com/faultline/faultline/internal/model"
 	"github.com/faultline/faultline/internal/store"
+	"github.com/faultline/faultline/internal/version"
 )
 
 func (r *runner) manifest() *store.Manifest {
 	t := &r.test
 	m := &store.Manifest{
-		Format: store.Format, Version: store.Version(), Scenario: t.Scenario(), Started: time.Now(), Seed: t.Seed,
+		Format: store.Format, Version: version.String(), Scenario: t.Scenario(), Started: time.Now(), Seed: t.Seed,
 		Workload: t.Workload.Name, Faults: t.faultNames(), Nodes: cluster.Names(t.Nodes),
 		Concurrency: t.Concurrency, Rate: t.Rate, TimeLimit: t.TimeLimit, FaultInterval: t.FaultInterval,
 		RequestTimeout: t.RequestTimeout, RecoveryTimeout: t.RecoveryTimeout, Settings: t.Settings, Command: t.Command,
 	}
 	m.Plan, _ = json.Marshal(r.plan) // plain data cannot fail
 	if t.System != nil {
-		m.System, m.Lab = t.System.Name, cluster.CanCut() == nil
+		m.System, m.Lab = t.System.Name, lab.Unavailable() == nil
 	}
 	if spec, ok := t.Workload.Checker.(model.Spec); ok {
 		m.Check = &spec

@@ -12,7 +12,11 @@ import (
 
 // defaultInterval gives five faults in a short run, each long enough for an election.
 func defaultInterval(limit time.Duration, faults int) time.Duration {
-	return min(max(limit/10, 1500*time.Millisecond), 10*time.Second, limit/time.Duration(2*max(faults, 1)))
+	d := min(max(limit/10, 1500*time.Millisecond), 10*time.Second, limit/time.Duration(2*max(faults, 1)))
+	if d > 200*time.Millisecond {
+		return d.Truncate(10 * time.Millisecond) // for those who read the plan
+	}
+	return d
 }
 
 const maxRounds = 100_000

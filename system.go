@@ -11,7 +11,7 @@ import (
 
 func (r *runner) startSystem(ctx context.Context) error {
 	if err := r.readyFaults(ctx, func(f Fault) faultHook { return f.Prepare }); err != nil {
-		return err
+		return fmt.Errorf("%w: %w", ErrBadTest, err)
 	}
 	err := r.call(ctx, func(ctx context.Context) error { return r.test.System.Start(ctx, r.cluster) })
 	if err == nil {

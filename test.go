@@ -125,7 +125,7 @@ func (t *Test) faultNames() []string {
 	return names
 }
 
-// ErrBadTest is in the chain of the error for a Test that cannot be run. Nothing was started.
+// ErrBadTest is in the chain of the error for a Test that cannot be run. No system was started.
 var ErrBadTest = errors.New("the test cannot be run")
 
 const maxConcurrency = 10_000

@@ -24,7 +24,7 @@ func onKeys(scripts ...string) string {
 const soundSet, lossySet, unreadSet = "ok add 1; ok read [1]", "ok add 1; ok add 2; ok read []", "ok add 1"
 
 func TestPerKey(t *testing.T) {
-	testScripts(t, check.PerKey(check.Set()), []scriptCase{
+	testScripts(t, check.PerKey(check.Set(check.SetOptions{})), []scriptCase{
 		{"", "unknown", "no operations"},
 		{lossySet, "invalid lost*2 [1 2] #0 #4 | 2 lost", ""},
 		{"ok add 1 :key 1; ok add 2 :key \"1\"; ok read [1] :key 1; ok read [2] :key \"1\"", "valid", "(2 keys)"},
@@ -35,7 +35,7 @@ func TestPerKey(t *testing.T) {
 		{onKeys(soundSet+"; ok add 2", soundSet, soundSet+"; ok add 2"), "valid", "Key 0 and 1 other: Not verified"},
 		{onKeys(lossySet, soundSet, lossySet), "invalid lost*4", "on 2 of 3 keys; on key 0, 2 lost"},
 	})
-	testScripts(t, unfinished(check.PerKey(check.Set())), []scriptCase{
+	testScripts(t, unfinished(check.PerKey(check.Set(check.SetOptions{}))), []scriptCase{
 		{onKeys(soundSet, lossySet), "unknown | on key 1", "stopped early"},
 		{onKeys(lossySet, "ok read [7]"), "invalid unexpected*1", "No verdict was reached on 1 other key."},
 	})
@@ -46,7 +46,7 @@ func TestPerKeyIsTheSameOnAnyNumberOfCores(t *testing.T) {
 	var results []check.Result
 	for _, cores := range []int{1, 8} {
 		before := runtime.GOMAXPROCS(cores)
-		r, err := check.PerKey(check.Set()).Check(t.Context(), h)
+		r, err := check.PerKey(check.Set(check.SetOptions{})).Check(t.Context(), h)
 		if runtime.GOMAXPROCS(before); err != nil {
 			t.Fatal(err)
 		}

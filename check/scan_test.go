@@ -172,7 +172,7 @@ var scanners = []struct {
 	// valid is a history that passes, and completions the verdict on its completions alone.
 	valid, completions string
 }{
-	{check.Set(), "ok ADD 1; ok Read [1]", "refused line 1: the set model needs real-time order"},
+	{check.Set(check.SetOptions{}), "ok ADD 1; ok Read [1]", "refused line 1: the set model needs real-time order"},
 	{check.Counter(check.CounterOptions{}), "ok Add 1; ok READ 1", "refused line 1: the counter model needs real-time order"},
 	{check.Queue(check.QueueOptions{}), "ok Enqueue 1; ok Drain [1]", "refused line 1: the queue model needs real-time order"},
 	{check.Bank(check.BankOptions{}), "ok Read {0 1}; ok READ {0 1}", "valid"},

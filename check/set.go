@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/faultline/faultline/history"
 )
@@ -9,16 +10,23 @@ import (
 var (
 	lostElement       = flaw{"lost", "lost element"}
 	unexpectedElement = flaw{"unexpected", "unexpected element"}
+	staleSetRead      = flaw{"stale-read", "stale read"}
 	duplicatedElement = flaw{"duplicated", "duplicated element"}
 )
+
+// SetOptions say what a set promises.
+type SetOptions struct {
+	// FreshReads holds every read, and not just the final one, to what was acknowledged before it began.
+	FreshReads bool
+}
 
 // Set checks a set that only grows. An add's value is an element, and a read returns all of them.
 //
 // The final read, which is the last to begin of those that succeeded, must hold every element that
-// was acknowledged before it began. Earlier reads may be stale. No read may hold an element twice,
+// was acknowledged before it began. By default, earlier reads may be stale. No read may hold an element twice,
 // or one that cannot have been added yet.
-func Set() Checker {
-	return scanner{model: "set", functions: []string{"add", "read"}, needsRealTime: true, judge: judgeSet}
+func Set(opts SetOptions) Checker {
+	return scanner{model: "set", functions: []string{"add", "read"}, needsRealTime: true, judge: opts.judge}
 }
 
 // A member is what is known of one element.
@@ -34,13 +42,14 @@ type member struct {
 
 type setScan struct {
 	*scan
+	SetOptions
 	members map[history.Value]*member
 	// acknowledgements has each element's acknowledged add, in order of completion.
 	acknowledgements []*history.Op
 }
 
-func judgeSet(sc *scan) (Result, error) {
-	s := setScan{scan: sc}
+func (o SetOptions) judge(sc *scan) (Result, error) {
+	s := setScan{scan: sc, SetOptions: o}
 	if err := s.readAdds(); err != nil || s.cut {
 		return Result{}, err
 	}
@@ -48,13 +57,14 @@ func judgeSet(sc *scan) (Result, error) {
 	if len(reads) == 0 {
 		return untestedBecause("the set was never read"), nil
 	}
-	final, stale := reads[len(reads)-1], 0
+	final := reads[len(reads)-1]
+	var stale []*history.Op
 	for _, read := range reads {
 		if err := needElements(read); err != nil {
 			return Result{}, err
 		}
 		if !s.checkRead(read) && read != final {
-			stale++
+			stale = append(stale, read)
 		}
 		if s.stopped(read) {
 			return Result{}, nil
@@ -62,8 +72,26 @@ func judgeSet(sc *scan) (Result, error) {
 	}
 	r := s.checkFinal(final)
 	r.Counts["reads"] = len(reads)
-	r.noteIf(stale, "earlier read", "%s missed an acknowledged element. Only the final read must hold them all.")
+	switch {
+	case !o.FreshReads:
+		r.noteIf(len(stale), "earlier read", "%s missed an acknowledged element. Only the final read must hold them all.")
+	case !slices.ContainsFunc(s.findings, func(f *finding) bool { return f.flaw == lostElement }): // a loss would explain them
+		for _, read := range stale {
+			s.report(staleSetRead, func() (string, []*history.Op) { return s.explainStale(read) })
+		}
+	}
 	return r, nil
+}
+
+func (s *setScan) explainStale(read *history.Op) (string, []*history.Op) {
+	holds := map[history.Value]bool{}
+	for element := range read.Output.Items() {
+		holds[element] = true
+	}
+	// The acknowledgements are in order, so the first that it lacks came before it.
+	add := s.acknowledgements[slices.IndexFunc(s.acknowledgements, func(add *history.Op) bool { return !holds[add.Input] })]
+	return fmt.Sprintf("#%d added %.60s and was acknowledged, but #%d began later and lacks it.", add.Invoke.Index, add.Input, read.Invoke.Index),
+		[]*history.Op{add, read}
 }
 
 func (s *setScan) readAdds() error {
@@ -138,7 +166,7 @@ func (s *setScan) checkFinal(final *history.Op) Result {
 		case s.stopped(add), s.members[add.Input].seen == final:
 		case !add.Precedes(final):
 			unverified++
-		case s.Unfinished:
+		case s.Unfinished && !s.FreshReads:
 			missing++
 		default:
 			s.report(lostElement, func() (string, []*history.Op) {

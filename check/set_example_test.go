@@ -20,7 +20,7 @@ func ExampleSet() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	r, err := check.Set().Check(ctx, h)
+	r, err := check.Set(check.SetOptions{}).Check(ctx, h)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestSet(t *testing.T) {
-	testScripts(t, check.Set(), []scriptCase{
+	testScripts(t, check.Set(check.SetOptions{}), []scriptCase{
 		{`ok add 1; ok add "1"; ok add 1; info add 2; info add 3; fail add 4; ok read #{1 "1" 2}`, "valid", ""},
 		{"ok add 1; ok add 2; ok add 3; ok read [2]", "invalid lost*2 [1 3] #0 #6 |", "2 lost elements"},
 		{"ok add 1; ok read nil", "invalid lost*1", ""},
@@ -35,7 +35,7 @@ func TestSet(t *testing.T) {
 		{"ok add nil", "refused line 1", "no element"},
 		{"ok add 1; ok read 1", "refused line 4", "list or a set"},
 	})
-	testScripts(t, unfinished(check.Set()), []scriptCase{
+	testScripts(t, unfinished(check.Set(check.SetOptions{})), []scriptCase{
 		{"ok add 1; ok add 2; ok read [1]", "unknown", "stopped early"},
 		{"ok add 1; ok read [1]; ok add 2", "valid", ""},
 		{"ok add 1; ok read [2]", "invalid unexpected*1 [2] #2 |", ""},
@@ -43,7 +43,7 @@ func TestSet(t *testing.T) {
 }
 
 func TestSetOnSystems(t *testing.T) {
-	testSystem(t, check.Set(), func(t *testing.T, rng *rand.Rand, bug string) (*history.History, int) {
+	testSystem(t, check.Set(check.SetOptions{}), func(t *testing.T, rng *rand.Rand, bug string) (*history.History, int) {
 		var calls []call
 		for i := range int64(40) {
 			calls = append(calls, call{"add", history.Int(i)}, call{f: "read"})
@@ -69,4 +69,14 @@ func TestSetOnSystems(t *testing.T) {
 		})
 		return h, struck
 	}, "lost", "unexpected", "duplicated")
+}
+
+func TestSetWithFreshReads(t *testing.T) {
+	fresh := check.Set(check.SetOptions{FreshReads: true})
+	testScripts(t, fresh, []scriptCase{
+		{"0 invoke read nil; ok add 1; 0 ok read []; info add 2; ok read [1]", "valid", ""},
+		{"ok add 1; ok add 2; ok read [1]; ok read [1 2]", "invalid stale-read*1 [] #2 #4 |", "#2 added 2"},
+		{"ok add 1; ok read []; ok read []", "invalid lost*1 [1] #0 #4 |", ""},
+	})
+	testScripts(t, unfinished(fresh), []scriptCase{{"ok add 1; ok read []", "invalid lost*1", ""}})
 }

@@ -1,17 +1,21 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mattn/go-shellwords"
 	"github.com/spf13/pflag"
 )
 
 // gorgonFlags maps Gorgon's flags to ours.
 var gorgonFlags = map[string]string{
 	"gorgon-nodes": "nodes", "gorgon-workload-duration": "time-limit", "gorgon-concurrency": "concurrency",
-	"gorgon-match": "match", "gorgon-exclude": "exclude",
+	"gorgon-match": "match", "gorgon-exclude": "exclude", "gorgon-rpc-port": "agent-port", passwordFlag: passwordFlag,
 }
 
 // A commandLine is arguments, sorted into words and flags.
@@ -30,9 +34,17 @@ func flagWith(name, value string) typedFlag { return typedFlag{name, "--" + name
 // arrange puts the words of a command that takes a system before its flags, and gives long flags two
 // dashes, since Gorgon's command lines do neither. It adds the system of a YAML file that is named.
 func arrange(systems []System, args []string) ([]System, []string, error) {
-	line := split(args, knownFlags(systems))
-	if len(line.words) == 0 || !slices.Contains([]string{"run", "list"}, line.words[0]) {
+	known := knownFlags(systems)
+	line := split(args, known)
+	if len(line.words) == 0 || !slices.Contains([]string{"run", "list", "agent", "rpc"}, line.words[0]) {
 		return systems, args, nil
+	}
+	if line.words[0] == "agent" || line.words[0] == "rpc" {
+		own := agentCommand().Flags()
+		// Gorgon's nodes are given the same flags as its control.
+		line.flags = slices.DeleteFunc(line.flags, func(f typedFlag) bool { return line.gorgon && f.name != "" && own.Lookup(f.name) == nil })
+	} else if err := cmp.Or(line.addFlagsFile(known), line.addPlan()); err != nil {
+		return nil, nil, err
 	}
 	if line.gorgon && line.words[0] == "run" && !line.has("match", "workload", "nemesis") {
 		line.flags = append(line.flags, flagWith("match", "*")) // Gorgon runs them all
@@ -58,6 +70,7 @@ func isYAML(path string) bool {
 
 func knownFlags(systems []System) *pflag.FlagSet {
 	known := newFlagSet()
+	known.AddFlagSet(agentCommand().Flags())
 	for _, system := range append([]System{{}}, systems...) {
 		s := newSweep(system)
 		for _, set := range []*pflag.FlagSet{s.flags, s.sweepFlags} {
@@ -106,4 +119,49 @@ func split(args []string, known *pflag.FlagSet) (line commandLine) {
 
 func (line *commandLine) has(names ...string) bool {
 	return slices.ContainsFunc(line.flags, func(f typedFlag) bool { return slices.Contains(names, f.name) })
+}
+
+// value returns the last value of a flag, or "".
+func (line *commandLine) value(name string) (value string) {
+	for _, f := range line.flags {
+		if f.name == name {
+			_, value, _ = strings.Cut(f.arg, "=")
+		}
+	}
+	return value
+}
+
+// addDefaults adds those of some flags that were not typed.
+func (line *commandLine) addDefaults(flags []typedFlag) {
+	line.flags = append(slices.DeleteFunc(flags, func(f typedFlag) bool { return f.name != "" && line.has(f.name) }), line.flags...)
+}
+
+// addFlagsFile reads --flags-file, whose lines are quoted as for a shell, though nothing is expanded.
+func (line *commandLine) addFlagsFile(known *pflag.FlagSet) error {
+	path := line.value("flags-file")
+	if path == "" {
+		return nil
+	}
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > 1<<20) {
+		return fmt.Errorf("--flags-file: %s is not a plain file of up to 1 MiB", path)
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("--flags-file: %w", err)
+	}
+	var flags []typedFlag
+	for i, row := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
+		if row = strings.TrimSpace(row); strings.HasPrefix(row, "#") {
+			continue
+		}
+		parser := shellwords.NewParser()
+		args, err := parser.Parse(strings.TrimSuffix(row, `\`))
+		found := split(args, known)
+		if err != nil || parser.Position >= 0 || len(found.words) > 0 {
+			return fmt.Errorf("%s:%d: a line holds flags and their values, with quotes around any | or space, or it begins with #", path, i+1)
+		}
+		flags, line.gorgon = append(flags, found.flags...), line.gorgon || found.gorgon
+	}
+	line.addDefaults(flags)
+	return nil
 }

@@ -34,14 +34,22 @@ func (s *sweep) bundled(start func() error) error {
 		return fmt.Errorf("--bundle: %w", err)
 	}
 	code, _ := errors.AsType[exitWith](start())
-	runs, err := os.ReadFile(list)
 	bundle := filepath.Join(dir, "files.tgz")
-	if err == nil {
-		err = store.Pack(bundle, s.base.Store, strings.FieldsFunc(string(runs), func(r rune) bool { return r == '\n' }))
-	}
-	if err != nil {
+	if err := pack(bundle, s.base.Store, list); err != nil {
 		return exitWith(report(fmt.Errorf("packing the bundle: %w", err), exitFailed))
 	}
 	fmt.Fprintln(os.Stderr, "Bundle:", terminal.Clean(bundle))
 	return code
+}
+
+func pack(bundle, root, list string) error {
+	runs, err := os.ReadFile(list)
+	if err != nil {
+		return err
+	}
+	file, err := os.Create(bundle)
+	if err != nil {
+		return err
+	}
+	return errors.Join(store.Pack(file, root, strings.FieldsFunc(string(runs), func(r rune) bool { return r == '\n' })), file.Close())
 }

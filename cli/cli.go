@@ -20,9 +20,10 @@ import (
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/internal/agent"
-	"github.com/faultline/faultline/internal/store"
+	"github.com/faultline/faultline/internal/protocol"
 	"github.com/faultline/faultline/internal/supervisor"
 	"github.com/faultline/faultline/internal/terminal"
+	"github.com/faultline/faultline/internal/version"
 	"github.com/faultline/faultline/workload"
 )
 
@@ -44,6 +45,11 @@ type System struct {
 	// Serve, if set, is a server that is built into this program. A node starts it with the
 	// arguments from [ServerArgs], and it gets those that follow.
 	Serve func(args []string) error
+	// Image is the container image that has its servers, to which faultline deploy adds this program.
+	Image string
+	// Configurations are the files of flags that deploy starts with, by name. By default there is
+	// one, which runs every scenario.
+	Configurations map[string]string
 
 	// file is the YAML file that describes the system, as it was typed. It is empty for one in Go.
 	file string
@@ -51,8 +57,9 @@ type System struct {
 
 // Options are the general settings that a system may need to know.
 type Options struct {
-	// Nodes is 0 unless --nodes was given.
-	Nodes int
+	// Nodes is 0 unless --nodes was given. Remote is set if that named other machines.
+	Nodes  int
+	Remote bool
 	// Workload and Faults are the names that were asked for, in lower case. They are empty for the
 	// default ones.
 	Workload  string
@@ -81,6 +88,10 @@ type Suite struct {
 	// Connect, if set, opens the client that was given to [workload.All]. The stock workloads'
 	// clients can then run on the nodes.
 	Connect workload.Opener[io.Closer]
+
+	// driver runs the clients of a YAML file, whose command is client.
+	driver *protocol.Driver
+	client protocol.Command
 }
 
 const serveCommand = "embedded"
@@ -99,6 +110,9 @@ func Main(systems ...System) {
 				os.Exit(report(s.Serve(os.Args[3:]), 1))
 			}
 		}
+	}
+	if len(os.Args) == 3 && os.Args[1] == clientCommand {
+		os.Exit(report(serveClients(systems, os.Args[2]), 1))
 	}
 	os.Exit(execute(systems))
 }
@@ -157,7 +171,7 @@ func execute(systems []System) (code int) {
 		Short: "Find out whether a database keeps its consistency promises",
 		Long: "Faultline finds out whether a database keeps its consistency promises.\n\n" +
 			"Exit codes: 0 valid, 1 invalid, 2 unknown, 254 bad arguments or input, 255 the harness failed.",
-		Version:       store.Version(),
+		Version:       version.String(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -165,13 +179,13 @@ func execute(systems []System) (code int) {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	if len(systems) > 0 {
-		root.AddCommand(runCommand(systems), listCommand(systems), matrixCommand(systems))
+		root.AddCommand(runCommand(systems), listCommand(systems), matrixCommand(systems), shrinkCommand(), deployCommand(systems))
 	}
-	root.AddCommand(checkCommand(systems), reportCommand(), serveStoreCommand(), simulateCommand(), doctorCommand())
+	root.AddCommand(checkCommand(systems), reportCommand(), serveStoreCommand(), simulateCommand(), agentCommand(), doctorCommand())
 	root.AddCommand(&cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(*cobra.Command, []string) {
-			fmt.Printf("faultline %s %s %s/%s\n", store.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			fmt.Printf("faultline %s %s %s/%s\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	})
 	root.SetArgs(nameSystem(root, args, systems))

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/internal/supervisor"
 	"github.com/faultline/faultline/internal/terminal"
 )
@@ -49,14 +50,35 @@ func doctor(ctx context.Context) int {
 	if err != nil {
 		return exitFailed
 	}
-	if noLab != nil {
-		say("partition", "", errors.New("it needs the lab"))
-	} else {
-		say("partition", "a cut link dropped its probes, and the others carried theirs",
-			c.Cut(ctx, "doctor", cluster.Cut{Links: []cluster.Link{{From: "n1", To: "n2"}}}))
+	inLab := func(try func(context.Context, *cluster.Cluster) error) error {
+		if noLab != nil {
+			return errors.New("it needs the lab")
+		}
+		return try(ctx, c)
 	}
+	say("partition", "a cut link dropped its probes, and the others carried theirs", inLab(func(ctx context.Context, c *cluster.Cluster) error {
+		return c.Cut(ctx, "doctor", cluster.Cut{Links: []cluster.Link{{From: "n1", To: "n2"}}})
+	}))
+	say("delay", "datagrams were held back", inLab(fault.Delay(fault.DelayOptions{}).Prepare))
+	say("loss", "datagrams were dropped at random", inLab(fault.Loss(fault.LossOptions{}).Prepare))
 	n := c.Nodes[0]
 	say("pause", "a process stopped and went on", errors.Join(n.Pause(ctx), n.Resume(ctx)))
 	say("kill", "a process was killed and restarted", errors.Join(n.Kill(ctx, ""), n.Restart(ctx)))
+	say("clock", "one process's wall clock moved", n.CanSetClock(ctx))
+	say("power-loss", "a file that was not synced was dropped", tryPowerLoss(ctx, c.Nodes[1]))
 	return 0
+}
+
+func tryPowerLoss(ctx context.Context, n *cluster.Node) error {
+	if err := n.MountDisk(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(n.SyncDisk(ctx), n.Run(ctx, cluster.Process{Name: "touch", Args: []string{"touch", "unsynced"}})); err != nil {
+		return err
+	}
+	unsynced, err := n.LosePower(ctx, cluster.Outage{})
+	if err == nil && unsynced == 0 {
+		err = errors.New("the disk did not see a write")
+	}
+	return err
 }

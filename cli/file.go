@@ -41,6 +41,7 @@ func fileSystem(path string) (System, error) {
 func fileSuite(f *systemfile.File, opts Options) (Suite, error) {
 	suite := Suite{System: f.System(), Nodes: f.Nodes}
 	driver := &protocol.Driver{Start: f.Client.Start, Ports: f.Ports()}
+	suite.driver, suite.client = driver, f.Client
 	stock := driver.All(opts.Workloads)
 	for _, word := range f.Workloads {
 		w, err := choose("workload", word.Text, stock, func(w faultline.Workload) string { return w.Name })

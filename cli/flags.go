@@ -14,6 +14,7 @@ import (
 
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/internal/model"
+	"github.com/faultline/faultline/internal/plan"
 )
 
 // seconds is a flag that takes a duration, or a bare number of seconds as Jepsen does.
@@ -29,14 +30,26 @@ func (s *seconds) String() string {
 }
 
 func (s *seconds) Set(text string) error {
-	d, err := time.ParseDuration(text)
-	if err != nil {
-		d, err = time.ParseDuration(text + "s")
-	}
+	d, err := plan.ParseTime(text)
 	if err != nil || d <= 0 {
 		return errors.New("give a time above zero, such as 120, 2m or 500ms")
 	}
 	*s = seconds(d)
+	return nil
+}
+
+// percent is a flag that takes a number, with or without its sign.
+type percent float64
+
+func (p *percent) Type() string   { return "percent" }
+func (p *percent) String() string { return fmt.Sprint(float64(*p), "%") }
+
+func (p *percent) Set(text string) error {
+	n, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+	if err != nil || !(n >= 1 && n <= 100) {
+		return errors.New("give a percentage from 1 to 100, such as 20%")
+	}
+	*p = percent(n)
 	return nil
 }
 
@@ -71,6 +84,7 @@ type judgeFlags struct {
 func (j *judgeFlags) declare(f *pflag.FlagSet) {
 	f.StringSliceVarP(&j.spec.Levels, "consistency-models", "c", nil,
 		"the `levels` to hold the history to (default linearizable, or strict-serializable for transactions)")
+	f.BoolVar(&j.spec.FreshReads, "fresh-reads", false, "hold every read of a set, and not just the last, to what was acknowledged")
 	f.BoolVar(&j.spec.WFRKeys, "wfr-keys", false, "assume that a transaction's write follows the version that it read")
 	f.BoolVar(&j.spec.SequentialKeys, "sequential-keys", false, "assume that each key of a transaction is sequentially consistent")
 	f.BoolVar(&j.spec.LinearizableKeys, "linearizable-keys", false, "assume that each key of a transaction is linearizable")
@@ -106,9 +120,9 @@ func replace(flag *pflag.Flag, value string) error {
 // refuseZeros refuses a 0 for the flags where the library would take it to mean the default.
 func refuseZeros(flags *pflag.FlagSet) error {
 	for _, name := range []string{
-		"nodes", "concurrency", "acquire-limit", "permits", "bug-rate", "key-count", "max-txn-length", "max-writes-per-key",
+		"nodes", "concurrency", "delay", "acquire-limit", "permits", "bug-rate", "key-count", "max-txn-length", "max-writes-per-key",
 	} {
-		if flags.Changed(name) && flags.Lookup(name).Value.String() == "0" {
+		if flags.Changed(name) && strings.TrimSuffix(flags.Lookup(name).Value.String(), "s") == "0" {
 			return fmt.Errorf("--%s must be above 0", name)
 		}
 	}

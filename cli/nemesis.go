@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -27,6 +28,10 @@ type faultFlags struct {
 	schedule  string
 	partition fault.PartitionOptions
 	kill      fault.KillOptions
+	power     fault.PowerLossOptions
+	delay     fault.DelayOptions
+	loss      fault.LossOptions
+	jitter    *pflag.Flag
 }
 
 func (ff *faultFlags) declare(f *pflag.FlagSet) {
@@ -34,6 +39,13 @@ func (ff *faultFlags) declare(f *pflag.FlagSet) {
 	f.IntSliceVar(&ff.partition.OpenPorts, "open-ports", nil, "`ports` that a partition leaves open")
 	f.BoolVar(&ff.partition.CutClients, "cut-clients", false, "a partition also cuts clients off from the nodes that it isolates")
 	f.StringVar(&ff.kill.Process, "kill-process", "", "kill only the process of this `name`, not the whole node")
+	f.BoolVar(&ff.power.TornWrites, "torn-writes", false, "a power loss spares some unsynced writes, and tears others")
+	f.DurationVar(&ff.delay.Delay, "delay", 50*time.Millisecond, "the `time` that the delay fault adds each way")
+	f.DurationVar(&ff.delay.Jitter, "jitter", 0, "the `time` by which each packet's delay can differ from that (default: a fifth of it)")
+	ff.jitter = f.Lookup("jitter")
+	ff.loss.Percent = 20
+	f.Var((*percent)(&ff.loss.Percent), "loss", "how many packets the loss fault drops each way")
+	f.StringSliceVar(&ff.delay.Between, "between", nil, "keep delay and loss to the links among these `nodes`, such as n1,n2")
 }
 
 // faults returns every fault that the suite can be asked for.
@@ -41,7 +53,13 @@ func (ff *faultFlags) faults(suite Suite) []faultline.Fault {
 	if suite.System == nil {
 		return nil
 	}
-	all := []faultline.Fault{fault.Partition(ff.partition), fault.Kill(ff.kill), fault.Pause()}
+	if ff.loss.Between = ff.delay.Between; ff.jitter.DefValue == "0s" && !ff.jitter.Changed {
+		ff.delay.Jitter = ff.delay.Delay / 5
+	}
+	all := []faultline.Fault{
+		fault.Partition(ff.partition), fault.Kill(ff.kill), fault.Pause(),
+		fault.PowerLoss(ff.power), fault.Delay(ff.delay), fault.Loss(ff.loss), fault.Clock(),
+	}
 	for _, shape := range fault.Shapes() {
 		opts := ff.partition
 		opts.Shape = shape

@@ -28,35 +28,52 @@ func redact(value string) string {
 	return passwordOfUser.ReplaceAllString(value, "$1@")
 }
 
+// values returns what to type after a flag, each time that it is given.
+func values(f *pflag.Flag) []string {
+	list, ok := f.Value.(pflag.SliceValue)
+	switch {
+	case !ok:
+		return []string{f.Value.String()}
+	case f.Value.Type() == "stringArray":
+		return slices.Clone(list.GetSlice())
+	}
+	return []string{strings.Join(list.GetSlice(), ",")}
+}
+
+const hidden = "***"
+
+// safeValues hides the value of a flag that is named like a secret, and a password within any other.
+func safeValues(f *pflag.Flag) []string {
+	safe := values(f)
+	for i := range safe {
+		if safe[i] = redact(safe[i]); secretName.MatchString(f.Name) && f.Value.Type() != "bool" && !strings.HasSuffix(f.Name, "-file") {
+			safe[i] = hidden
+		}
+	}
+	return safe
+}
+
 // describe returns every flag's value, and the command that would run this test again. Both are
-// kept with the run, so the value of a flag that is named like a secret is left out, and so is a
-// password within a value.
+// kept with the run, so they hold no secret.
 func (r *runFlags) describe() (settings map[string]string, command []string) {
 	settings = map[string]string{"system": r.system.Name}
 	command = []string{filepath.Base(os.Args[0]), "run", cmp.Or(r.system.file, r.system.Name)}
 	r.flags.VisitAll(func(f *pflag.Flag) {
-		values, isBool := []string{f.Value.String()}, f.Value.Type() == "bool"
-		if list, ok := f.Value.(pflag.SliceValue); ok {
-			values = slices.Clone(list.GetSlice())
+		if f.Name == passwordFlag {
+			return
 		}
-		for i := range values {
-			if values[i] = redact(values[i]); secretName.MatchString(f.Name) && !isBool && !strings.HasSuffix(f.Name, "-file") {
-				values[i] = "***"
-			}
-		}
+		values := safeValues(f)
 		value := strings.Join(values, ",")
 		switch settings[f.Name] = value; {
 		case !f.Changed:
-		case isBool && value == "true":
+		case f.Value.Type() == "bool" && value == "true":
 			command = append(command, "--"+f.Name)
 		case f.NoOptDefVal != "":
 			command = append(command, "--"+f.Name+"="+value)
-		case f.Value.Type() == "stringArray": // given once for each value
+		default:
 			for _, value := range values {
 				command = append(command, "--"+f.Name, value)
 			}
-		default:
-			command = append(command, "--"+f.Name, value)
 		}
 	})
 	return settings, command

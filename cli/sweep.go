@@ -33,6 +33,7 @@ func newSweep(system System) *sweep {
 	f.IntVar(&s.count, "test-count", 1, "run it `N` times, each with the next seed")
 	f.BoolVar(&s.keepGoing, "keep-going", false, "go on after a run that is not valid, as --match does")
 	s.selection.declare(f)
+	f.String("flags-file", "", "take more flags from this `file`; those that are typed come first")
 	f.StringVar(&s.junit, "junit", "", "write the verdicts to this JUnit XML `file`")
 	f.BoolVar(&s.bundle, "bundle", false, "pack the runs' logs, histories and reports into a files.tgz in the store")
 	return s
@@ -98,7 +99,9 @@ func (s *sweep) chooseScenarios() (scenarios []scenario, _ error) {
 		return nil, errors.New("--nemesis needs a fault's name, or none")
 	}
 	named := s.flags.Changed("workload") || s.flags.Changed("nemesis")
-	if s.filters() && named {
+	if s.filters() && s.planFile != "" {
+		return nil, errors.New("--plan is for one scenario, so it goes with no --match or --exclude")
+	} else if s.filters() && named {
 		return nil, errors.New("--match and --exclude choose the workloads and faults, so they go with no --workload or --nemesis")
 	}
 	suite, err := s.suite()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/internal/model"
+	"github.com/faultline/faultline/internal/plan"
 	"github.com/faultline/faultline/txn"
 )
 
@@ -22,11 +23,13 @@ import (
 type runFlags struct {
 	judgeFlags
 	faultFlags
+	remoteFlags
 	flags  *pflag.FlagSet
 	system System
 	// base has the settings that flags can fill in directly.
 	base                  faultline.Test
 	workload, concurrency string
+	planFile              string
 	options               Options
 	// began, if set, is told each run's folder.
 	began func(dir string)
@@ -43,14 +46,16 @@ func newRunFlags(system System) *runFlags {
 	}
 	f.Var((*seconds)(&t.TimeLimit), "time-limit", "how long the clients run, such as 120 or 2m")
 	f.Var((*seconds)(&t.FaultInterval), "nemesis-interval", "how long a fault lasts, and the calm before it (default: a tenth of the time limit, from 1.5s to 10s)")
-	f.IntVar(&r.options.Nodes, "nodes", 0, "how many nodes (default 3 for a cluster)")
+	f.Var(nodesFlag{&r.options, &r.hosts}, "nodes", "how many nodes, or the hosts that run faultline agent, with commas between (default 3 for a cluster)")
 	f.StringVar(&r.concurrency, "concurrency", "4n", "how many clients: a `count`, or a count for each node, such as 2n")
 	f.Float64Var(&t.Rate, "rate", 500, "operations a second over all clients, or 0 for no limit")
 	f.Uint64Var(&t.Seed, "seed", 0, "fixes the fault plan and each client's choices, but not their interleaving (default random)")
 	f.StringVar(&t.Store, "store", "store", "the `folder` that keeps runs")
 	f.Var((*seconds)(&t.RequestTimeout), "request-timeout", "each request's deadline")
 	f.Var((*seconds)(&t.RecoveryTimeout), "recovery-timeout", "how long the system may take to start, and to recover")
+	f.StringVar(&r.planFile, "plan", "", "follow the faults and settings in this `file`, or in a run's folder")
 	r.faultFlags.declare(f)
+	r.remoteFlags.declare(f)
 	declareWorkloads(f, &r.options.Workloads)
 	r.judgeFlags.declare(f)
 	for name, value := range system.Defaults {
@@ -136,6 +141,16 @@ func (r *runFlags) test() (faultline.Test, error) {
 	t.Name, t.System, t.Workload, t.Nodes = r.system.Name, suite.System, w, r.nodes(suite)
 	if t.Faults, err = r.chooseFaults(suite); err != nil {
 		return t, err
+	}
+	if t.Workload, err = r.placeClients(suite, w); err != nil {
+		return t, err
+	}
+	if r.planFile != "" {
+		p, err := plan.Read(r.planFile)
+		if err != nil {
+			return t, err
+		}
+		t.Plan = append([]faultline.Step{}, p.Steps...) // nil would be the seed's
 	}
 	if !r.flags.Changed("nemesis-interval") { // a system's own default must let each fault fire too
 		t.FaultInterval = min(t.FaultInterval, t.TimeLimit/time.Duration(2*max(len(t.Faults), 1)))

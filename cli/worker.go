@@ -17,8 +17,12 @@ import (
 
 // supervised does work in a worker that can run tests such as t.
 func (r *runFlags) supervised(t faultline.Test, work func(context.Context) int) error {
-	return supervised(supervisor.Options{Scratch: true, Cluster: t.System != nil}, func(ctx context.Context) int {
-		if noLab := cluster.CanCut(); t.System != nil && noLab != nil {
+	local := t.System != nil && !r.options.Remote
+	return supervised(supervisor.Options{Scratch: true, Cluster: local}, func(ctx context.Context) int {
+		if err := r.useAgents(ctx); err != nil {
+			return report(err, exitRefused)
+		}
+		if noLab := cluster.CanCut(); local && noLab != nil {
 			terminal.NewStatus(os.Stderr).Say("The nodes are plain processes on loopback, because %v", noLab)
 		}
 		if !r.flags.Changed("seed") {
@@ -38,6 +42,9 @@ func (r *runFlags) run(ctx context.Context, t faultline.Test) *answer {
 	t.Progress = func(p faultline.Progress) {
 		begin.Do(func() {
 			status.Say("%s, seed %d", t.Scenario(), t.Seed)
+			if err := r.savePlan(p.Dir, t); err != nil {
+				status.Say("The plan could not be saved: %v", err)
+			}
 			if r.began != nil {
 				r.began(p.Dir)
 			}

@@ -4,6 +4,7 @@
 // On Linux each node has its own address, process tree and data folder, in unprivileged namespaces
 // with no route out: the lab. Where namespaces are not to be had, nodes are plain processes on the
 // loopback address, and links cannot be cut. A program that starts clusters begins with [Main].
+// After [UseAgents], the nodes are other machines.
 package cluster
 
 import (
@@ -31,7 +32,12 @@ func Main(run func(ctx context.Context) int) {
 }
 
 // CanCut returns nil if links can be cut here, and otherwise why not and how to allow it.
-func CanCut() error { return lab.Unavailable() }
+func CanCut() error {
+	if remote != nil {
+		return remote.noCuts
+	}
+	return lab.Unavailable()
+}
 
 // MaxNodes is the most nodes that a cluster can have. Every pair needs two entries in the
 // neighbour table that all namespaces share, which holds 1,024.
@@ -59,10 +65,11 @@ type Cluster struct {
 
 	logDir  string
 	dir     string
-	network *lab.Network // nil on loopback
+	network *lab.Network // nil outside a lab
 
-	mu     sync.Mutex
-	cuts   map[string]Cut
+	mu sync.Mutex
+	// rules has the rules in force on each link, under the name by which they are healed.
+	rules  map[string]map[Link]agent.Rule
 	probes int
 }
 
@@ -75,8 +82,12 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{logDir: opts.LogDir, dir: dir, cuts: map[string]Cut{}}
-	if err := c.start(ctx, Names(opts.Nodes)); err != nil {
+	c := &Cluster{logDir: opts.LogDir, dir: dir, rules: map[string]map[Link]agent.Rule{}}
+	start := c.start
+	if remote != nil {
+		start = c.startRemote
+	}
+	if err := start(ctx, Names(opts.Nodes)); err != nil {
 		_ = c.Close()
 		return nil, err
 	}
@@ -105,7 +116,7 @@ func (c *Cluster) start(ctx context.Context, names []string) (err error) {
 		}
 		c.Nodes = append(c.Nodes, n)
 		if inLab {
-			n.Host, err = c.network.Host(i+1), c.network.Attach(i+1, n.agent.Pid())
+			n.Host, n.control, err = c.network.Host(i+1), c.network.Host(0), c.network.Attach(i+1, n.agent.Pid())
 		} else {
 			n.ports, err = reservePorts()
 		}
@@ -174,8 +185,13 @@ func (c *Cluster) keep(n *Node, logs []agent.File) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
+	root, err := os.OpenRoot(dir) // the names come from another machine
+	if err != nil {
+		return err
+	}
+	defer root.Close()
 	for _, log := range logs {
-		f, err := os.OpenFile(filepath.Join(dir, filepath.Base(log.Name)), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		f, err := root.OpenFile(log.Name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 		if err != nil {
 			return err
 		}

@@ -27,50 +27,52 @@ type Cut struct {
 // Cut cuts links until [Cluster.Heal] is called with the same name. Cuts of different names add up.
 // It returns once probes have shown that the links in force are cut, and that all others work.
 func (c *Cluster) Cut(ctx context.Context, name string, cut Cut) error {
+	return c.impose(ctx, name, cut.Links, agent.Rule{OpenPorts: cut.OpenPorts})
+}
+
+func (c *Cluster) impose(ctx context.Context, name string, links []Link, rule agent.Rule) error {
 	if err := CanCut(); err != nil {
 		return err
 	}
-	for _, link := range cut.Links {
-		if c.host(link.From) == "" || c.Node(link.To) == nil || link.From == link.To {
+	rules := map[Link]agent.Rule{}
+	for _, link := range links {
+		from, to := c.Node(link.From), c.Node(link.To)
+		switch {
+		case to == nil || from == to || from == nil && link.From != Clients:
 			return fmt.Errorf("there is no link from %q to %q", link.From, link.To)
+		case from == nil:
+			rule.From = to.control
+		default:
+			rule.From = from.Host
 		}
+		rules[link] = rule
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.cuts[name] = cut
-	return c.applyCuts(ctx)
+	c.rules[name] = rules
+	return c.applyRules(ctx)
 }
 
-// Heal undoes the named cut, if it is in force, and confirms that with probes.
+// Heal undoes the cut or the impairment of that name, if it is in force, and probes every link.
 func (c *Cluster) Heal(ctx context.Context, name string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, ok := c.cuts[name]; !ok {
+	if _, ok := c.rules[name]; !ok {
 		return nil
 	}
-	delete(c.cuts, name)
-	return c.applyCuts(ctx)
+	delete(c.rules, name)
+	return c.applyRules(ctx)
 }
 
-func (c *Cluster) host(name string) string {
-	if name == Clients {
-		return c.network.Host(0)
-	}
-	if n := c.Node(name); n != nil {
-		return n.Host
-	}
-	return ""
-}
-
-func (c *Cluster) applyCuts(ctx context.Context) error {
-	isCut, drops := map[Link]bool{}, map[string][]agent.Drop{}
-	for _, cut := range c.cuts {
-		for _, link := range cut.Links {
-			isCut[link] = true
-			drops[link.To] = append(drops[link.To], agent.Drop{From: c.host(link.From), OpenPorts: cut.OpenPorts})
+func (c *Cluster) applyRules(ctx context.Context) error {
+	isCut, byNode := map[Link]bool{}, map[string][]agent.Rule{}
+	for _, rules := range c.rules {
+		for link, rule := range rules {
+			isCut[link] = isCut[link] || rule.Loss == 0 && rule.Delay == 0
+			byNode[link.To] = append(byNode[link.To], rule)
 		}
 	}
-	if err := c.each(func(n *Node) error { return n.call(ctx, "Filter", drops[n.Name], nil) }); err != nil {
+	if err := c.each(func(n *Node) error { return n.call(ctx, "Filter", byNode[n.Name], nil) }); err != nil {
 		return err
 	}
 	return c.confirm(ctx, isCut)

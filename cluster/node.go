@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/faultline/faultline/internal/agent"
+	"github.com/faultline/faultline/internal/clock"
+	"github.com/faultline/faultline/internal/disk"
 )
 
 // A Node is one machine of a cluster. Its methods are safe to call at once.
@@ -20,7 +22,12 @@ type Node struct {
 	Dir string
 
 	agent *agent.Client
-	ports *portBlock // nil in a lab
+	ports *portBlock // nil unless it is on loopback
+	// control is where the clients' packets come from, as the node sees it.
+	control string
+	// remote and run are set for a node on another machine.
+	remote agent.Remote
+	run    string
 }
 
 // Port returns the port that stands for a server's usual one on this node. In a lab that is the
@@ -118,6 +125,42 @@ func (n *Node) Pause(ctx context.Context) error { return n.call(ctx, "Pause", ag
 
 // Resume undoes [Node.Pause].
 func (n *Node) Resume(ctx context.Context) error { return n.call(ctx, "Resume", agent.None{}, nil) }
+
+// SetClock moves the wall clock that the node's processes see, until it is called with 0. With a
+// period, the offset comes and goes, each for that long. No other process's clock moves.
+func (n *Node) SetClock(ctx context.Context, offset, period time.Duration) error {
+	return n.call(ctx, "SetClock", clock.Skew{Offset: offset, Period: period}, nil)
+}
+
+// CanSetClock tries [Node.SetClock] on a process of its own, and returns why it fails, if it does.
+func (n *Node) CanSetClock(ctx context.Context) error {
+	return n.call(ctx, "TryClock", agent.None{}, nil)
+}
+
+// MountDisk puts the node's Dir on a disk that can lose power. It comes before any other use of Dir.
+func (n *Node) MountDisk(ctx context.Context) error {
+	return n.call(ctx, "MountDisk", agent.None{}, nil)
+}
+
+// SyncDisk has all that was written so far count as synced. Until its first call, everything does.
+func (n *Node) SyncDisk(ctx context.Context) error { return n.call(ctx, "SyncDisk", agent.None{}, nil) }
+
+// An Outage says what [Node.LosePower] spares.
+type Outage struct {
+	// Torn lets some writes that were not synced survive, whole or in sectors, as Seed picks.
+	Torn bool
+	Seed uint64
+}
+
+// LosePower kills everything on the node, and drops what was not synced. It returns how many files
+// and names had such changes. [Node.Restart] brings the node back.
+func (n *Node) LosePower(ctx context.Context, o Outage) (unsynced int, err error) {
+	var lost disk.Lost
+	if err := n.call(ctx, "LosePower", disk.Outage(o), &lost); err != nil {
+		return 0, err
+	}
+	return lost.Files + lost.Names, nil
+}
 
 // Tail returns the last lines of each of the node's logs, for an error message.
 func (n *Node) Tail(ctx context.Context) string {

@@ -95,11 +95,11 @@ func (f *failover) recover(ctx context.Context, c *cluster.Cluster) error {
 }
 
 func (f *failover) plan(rng *rand.Rand, nodes []string) ([]faultline.Step, error) {
-	switch need := max(f.MinNodes, 2); {
+	switch tooFew := needNodes(max(f.MinNodes, 2), nodes); {
 	case f.Recover == nil:
 		return nil, errors.New("the system does not say how to recover a node")
-	case len(nodes) < need:
-		return nil, fmt.Errorf("it needs at least %d nodes, and there are %d", need, len(nodes))
+	case tooFew != nil:
+		return nil, tooFew
 	case f.AnyNode:
 		return []faultline.Step{{Shape: string(One), Nodes: []string{nodes[rng.IntN(len(nodes))]}}}, nil
 	}

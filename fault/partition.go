@@ -60,6 +60,8 @@ func Partition(opts PartitionOptions) faultline.Fault {
 	return faultline.Fault{
 		Name: name,
 		Plan: opts.plan,
+		// A cut of no link shows whether each node may use its firewall, and hears the probes.
+		Prepare: func(ctx context.Context, c *cluster.Cluster) error { return c.Cut(ctx, name, cluster.Cut{}) },
 		Inject: func(ctx context.Context, c *cluster.Cluster, step faultline.Step) (faultline.Effect, error) {
 			effect, err := opts.effect(step, cluster.Names(len(c.Nodes)))
 			if err != nil {
@@ -72,8 +74,8 @@ func Partition(opts PartitionOptions) faultline.Fault {
 }
 
 func (o PartitionOptions) plan(rng *rand.Rand, nodes []string) (steps []faultline.Step, err error) {
-	if err := cluster.CanCut(); err != nil {
-		return nil, fmt.Errorf("links cannot be cut, because %w", err)
+	if err := needLinks(); err != nil {
+		return nil, err
 	}
 	if i := slices.IndexFunc(o.OpenPorts, func(port int) bool { return port < 1 || port > 65535 }); i >= 0 {
 		return nil, fmt.Errorf("an open port must be from 1 to 65535, not %d", o.OpenPorts[i])
@@ -85,8 +87,8 @@ func (o PartitionOptions) plan(rng *rand.Rand, nodes []string) (steps []faultlin
 		}
 		shapes = []Shape{o.Shape}
 	}
-	if need := shapes[0].minNodes(); len(nodes) < need {
-		return nil, fmt.Errorf("it needs at least %d nodes, and there are %d", need, len(nodes))
+	if err := needNodes(shapes[0].minNodes(), nodes); err != nil {
+		return nil, err
 	}
 	for _, shape := range shapes {
 		if len(nodes) < shape.minNodes() {

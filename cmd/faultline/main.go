@@ -3,6 +3,7 @@ package main
 
 import (
 	"github.com/faultline/faultline/cli"
+	"github.com/faultline/faultline/internal/system/couchbase"
 	"github.com/faultline/faultline/internal/system/etcd"
 	"github.com/faultline/faultline/internal/system/hazelcast"
 	"github.com/faultline/faultline/internal/system/mariadb"
@@ -11,5 +12,5 @@ import (
 )
 
 func main() {
-	cli.Main(etcd.System(), postgres.System(), mariadb.System(), mariadb.Galera(), sqlite.System(), hazelcast.System())
+	cli.Main(etcd.System(), postgres.System(), mariadb.System(), mariadb.Galera(), sqlite.System(), hazelcast.System(), couchbase.System())
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/faultline/faultline/internal/clock"
 	"github.com/faultline/faultline/internal/lab"
 )
 
@@ -24,6 +25,10 @@ type Agent struct {
 	logged    map[string]int64
 	heard     map[string]bool
 	undo      []func()
+	// These are nil until a fault needs them.
+	line *delayLine
+	disk *mountedDisk
+	skew *clock.Skew
 }
 
 // None is the argument or reply of a call that has none.
@@ -37,13 +42,15 @@ type Setup struct {
 	// Lab is set if the agent was started with lab.NodeAttr. Hosts is then its /etc/hosts.
 	Lab   bool
 	Hosts string
+	// Isolated is set if it was started with lab.HostAttr.
+	Isolated bool
 	// SparePort is the port on which a remote agent is reached, which no fault may touch. It is 0 for
 	// an agent on the control's machine.
 	SparePort int
 }
 
-// OwnsNetwork reports whether the node has a network of its own to break: in a lab, or on its own host.
-func (s Setup) OwnsNetwork() bool { return s.Lab || s.SparePort != 0 }
+// ownsNetwork reports whether the node has a network of its own to break: in a lab, or on its own host.
+func (s Setup) ownsNetwork() bool { return s.Lab || s.SparePort != 0 }
 
 // DataDir returns the folder in which the node's processes run.
 func (s Setup) DataDir() string { return filepath.Join(s.Dir, "data") }
@@ -65,11 +72,19 @@ func (a *Agent) Init(s Setup, _ *None) error {
 		if err := lab.EnterNode(s.Name, hosts); err != nil {
 			return err
 		}
-		if err := a.listenForProbes(); err != nil {
+	} else if s.Isolated {
+		if err := lab.EnterHost(); err != nil {
 			return err
 		}
 	}
-	a.setup = s
+	lab.AdoptOrphans()
+	if a.setup = s; s.SparePort != 0 {
+		removeFilter()
+		a.atExit(removeFilter)
+	}
+	if s.ownsNetwork() {
+		return errors.Join(a.listenForProbes(), listenForEchoes())
+	}
 	return nil
 }
 
@@ -79,7 +94,8 @@ type File struct {
 	Data []byte
 }
 
-// WriteFile writes a file in the data folder, and the folders on the way to it.
+// WriteFile writes a file in the data folder, and the folders on the way to it. A power loss does not
+// take it back.
 func (a *Agent) WriteFile(f File, _ *None) error {
 	root, err := os.OpenRoot(a.setup.DataDir())
 	if err != nil {
@@ -89,7 +105,12 @@ func (a *Agent) WriteFile(f File, _ *None) error {
 	if err := root.MkdirAll(filepath.Dir(f.Name), 0o700); err != nil {
 		return err
 	}
-	return root.WriteFile(f.Name, f.Data, 0o600)
+	file, err := root.OpenFile(f.Name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(f.Data)
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // Retire marks the node's processes as meant to end.

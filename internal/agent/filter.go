@@ -1,19 +1,49 @@
 package agent
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"time"
+)
 
-// A Drop discards the packets that come from one host, but for those to or from the open ports.
-type Drop struct {
+// A Rule acts on the packets that come from one host. With no Loss or Delay it drops them all, but
+// for those to or from the open ports.
+type Rule struct {
 	From      string
 	OpenPorts []int
+	// Loss is the share to drop.
+	Loss float64
+	// Each packet is held for Delay, give or take Jitter.
+	Delay, Jitter time.Duration
 }
 
-// Filter replaces the node's drops, in one step.
-func (a *Agent) Filter(drops []Drop, _ *None) error {
+// Filter replaces the node's rules, in one step.
+func (a *Agent) Filter(rules []Rule, _ *None) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.setup.OwnsNetwork() {
+	if !a.setup.ownsNetwork() {
 		return errors.New("a node on loopback has no firewall of its own")
 	}
-	return setFilter(drops)
+	for _, r := range rules {
+		if r.Delay > 0 && a.line == nil {
+			if a.line, err = openDelayLine(); err != nil {
+				return a.explain("opening a netfilter queue", err)
+			}
+		}
+	}
+	if a.line != nil {
+		a.line.set(rules)
+	}
+	return a.explain("changing the firewall", setFilter(rules, a.setup.SparePort))
+}
+
+func (a *Agent) explain(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	remedy := "sudo modprobe -a nf_tables nft_numgen nft_compat xt_NFQUEUE nfnetlink_queue"
+	if !a.setup.Lab {
+		remedy = "give the agent CAP_NET_ADMIN, and " + remedy
+	}
+	return fmt.Errorf("%s: %w; to allow it: %s", doing, err, remedy)
 }

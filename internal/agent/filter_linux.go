@@ -3,41 +3,72 @@ package agent
 import (
 	"encoding/binary"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"github.com/google/nftables"
 	"github.com/google/nftables/expr"
+	"github.com/google/nftables/xt"
 )
 
 // Closing a netfilter socket waits for the kernel, so a lasting one makes changes 40 times as fast.
 var firewall = sync.OnceValues(func() (*nftables.Conn, error) { return nftables.New(nftables.AsLasting()) })
 
-func setFilter(drops []Drop) error {
+func ourTable() *nftables.Table {
+	return &nftables.Table{Family: nftables.TableFamilyIPv4, Name: "faultline"}
+}
+
+// These are offsets in their headers.
+const sourceAddress, sourcePort, destinationPort = 12, 0, 2
+
+func setFilter(rules []Rule, sparePort int) error {
 	conn, err := firewall()
 	if err != nil {
 		return err
 	}
-	table := conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: "faultline"})
+	var drops, delays [][]expr.Any
+	for _, r := range rules {
+		from, err := netip.ParseAddr(r.From)
+		if err != nil {
+			return err
+		}
+		// Each kind of rule spares the probes of the other, so that both can be confirmed at once.
+		switch {
+		case r.Delay > 0:
+			delays = append(delays, append(packetsFrom(from, sparePort, ProbePort), enqueue()))
+		case r.Loss > 0:
+			drops = append(drops, slices.Concat(packetsFrom(from, sparePort, ProbePort), atRandom(r.Loss), drop()))
+		default:
+			drops = append(drops, append(packetsFrom(from, append([]int{sparePort, echoPort}, r.OpenPorts...)...), drop()...))
+		}
+	}
+	table := conn.AddTable(ourTable())
 	chain := conn.AddChain(&nftables.Chain{
 		Name: "input", Table: table,
 		Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookInput, Priority: nftables.ChainPriorityFilter,
 	})
 	conn.FlushChain(chain)
-	for _, drop := range drops {
-		from, err := netip.ParseAddr(drop.From)
-		if err != nil {
-			return err
-		}
-		const sourceAddress, sourcePort, destinationPort = 12, 0, 2 // offsets in their headers
-		rule := match(expr.PayloadBaseNetworkHeader, sourceAddress, expr.CmpOpEq, from.AsSlice())
-		for _, open := range drop.OpenPorts {
-			port := binary.BigEndian.AppendUint16(nil, uint16(open))
+	for _, rule := range append(drops, delays...) { // a packet that leaves the queue skips the rest
+		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: rule})
+	}
+	return conn.Flush()
+}
+
+func removeFilter() {
+	var conn nftables.Conn
+	conn.DelTable(ourTable())
+	_ = conn.Flush() // there may be none
+}
+
+func packetsFrom(host netip.Addr, sparedPorts ...int) []expr.Any {
+	rule := match(expr.PayloadBaseNetworkHeader, sourceAddress, expr.CmpOpEq, host.AsSlice())
+	for _, spared := range sparedPorts {
+		if port := binary.BigEndian.AppendUint16(nil, uint16(spared)); spared != 0 {
 			rule = append(rule, match(expr.PayloadBaseTransportHeader, destinationPort, expr.CmpOpNeq, port)...)
 			rule = append(rule, match(expr.PayloadBaseTransportHeader, sourcePort, expr.CmpOpNeq, port)...)
 		}
-		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: append(rule, &expr.Verdict{Kind: expr.VerdictDrop})})
 	}
-	return conn.Flush()
+	return rule
 }
 
 func match(header expr.PayloadBase, offset uint32, op expr.CmpOp, data []byte) []expr.Any {
@@ -45,4 +76,26 @@ func match(header expr.PayloadBase, offset uint32, op expr.CmpOp, data []byte) [
 		&expr.Payload{DestRegister: 1, Base: header, Offset: offset, Len: uint32(len(data))},
 		&expr.Cmp{Register: 1, Op: op, Data: data},
 	}
+}
+
+func drop() []expr.Any { return []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}} }
+
+func atRandom(share float64) []expr.Any {
+	const scale, random, hostToNetwork = 1_000_000, 1, 1
+	return []expr.Any{
+		&expr.Numgen{Register: 1, Modulus: scale, Type: random},
+		&expr.Byteorder{SourceRegister: 1, DestRegister: 1, Op: hostToNetwork, Len: 4, Size: 4}, // Cmp compares bytes
+		&expr.Cmp{Register: 1, Op: expr.CmpOpLt, Data: binary.BigEndian.AppendUint32(nil, uint32(share*scale))},
+	}
+}
+
+// enqueue uses iptables' target, which more kernels have than nftables' own. Packets pass if no one
+// reads the queue.
+func enqueue() expr.Any {
+	const queues, bypass = 1, 1
+	var info xt.Unknown
+	for _, field := range []uint16{delayQueue, queues, bypass, 0} {
+		info = binary.NativeEndian.AppendUint16(info, field)
+	}
+	return &expr.Target{Name: "NFQUEUE", Rev: 3, Info: &info}
 }

@@ -18,29 +18,34 @@ type News struct {
 
 const maxLogPart = 1 << 20
 
+// clientLog keeps the standard error of the clients that run on the node.
+const clientLog = "client-process.log"
+
 // Poll returns new output, and the processes that ended though no call ended them.
 func (a *Agent) Poll(_ None, news *News) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	room := int64(maxLogPart)
+	paths := []string{filepath.Join(a.setup.Dir, clientLog)}
 	for _, p := range a.processes {
-		for _, path := range append(a.ownLogs(p.Process), a.setup.logFile(p.Name)) {
-			info, err := os.Stat(path)
-			if err != nil || !info.Mode().IsRegular() {
-				continue
-			}
-			if info.Size() < a.logged[path] { // it was rotated
-				a.logged[path] = 0
-			}
-			data, err := readAt(path, a.logged[path], min(room, info.Size()-a.logged[path]))
-			if err != nil {
-				return err
-			}
-			if len(data) > 0 {
-				a.logged[path] += int64(len(data))
-				room -= int64(len(data))
-				news.Logs = append(news.Logs, File{filepath.Base(path), data})
-			}
+		paths = append(append(paths, a.ownLogs(p.Process)...), a.setup.logFile(p.Name))
+	}
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if info.Size() < a.logged[path] { // it was rotated
+			a.logged[path] = 0
+		}
+		data, err := readAt(path, a.logged[path], min(room, info.Size()-a.logged[path]))
+		if err != nil {
+			return err
+		}
+		if len(data) > 0 {
+			a.logged[path] += int64(len(data))
+			room -= int64(len(data))
+			news.Logs = append(news.Logs, File{filepath.Base(path), data})
 		}
 	}
 	news.Crashes, a.crashes, news.More = a.crashes, nil, room == 0

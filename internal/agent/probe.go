@@ -10,7 +10,7 @@ import (
 // Probes show which links carry packets. Each is one datagram, so it tests one direction alone.
 
 // ProbePort is where an agent listens for probes. No server uses it, so no fault leaves it open.
-const ProbePort = 9
+const ProbePort = 9089
 
 // A Probe is a token to send to some hosts.
 type Probe struct {
@@ -59,7 +59,9 @@ func (a *Agent) listenForProbes() error {
 				return
 			}
 			a.mu.Lock()
-			a.heard[string(buf[:n])] = true
+			if len(a.heard) < 10_000 { // on a real network, anyone can send one
+				a.heard[string(buf[:n])] = true
+			}
 			a.mu.Unlock()
 		}
 	}()

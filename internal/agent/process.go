@@ -20,6 +20,8 @@ type Process struct {
 	Args, FirstArgs, Env []string
 	Logs                 []string
 	NotRoot              bool
+	// Dir is where a client runs.
+	Dir string
 	// Once marks a program that is meant to end, and is never restarted.
 	Once bool
 }
@@ -44,6 +46,23 @@ type process struct {
 // proxies, or settings meant for another instance of the same server.
 var inherited = []string{"PATH", "LD_LIBRARY_PATH", "JAVA_HOME", "LANG", "TZ"}
 
+func environment(home, temporary string, own []string) []string {
+	env := []string{"HOME=" + home, "TMPDIR=" + temporary}
+	for _, name := range inherited {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return append(env, own...)
+}
+
+func (p Process) program() (string, error) {
+	if p.Args[0] == Self {
+		return os.Executable()
+	}
+	return p.Args[0], nil
+}
+
 // Start starts a process in the data folder, with its output going to its log.
 func (a *Agent) Start(spec Process, _ *None) error {
 	a.mu.Lock()
@@ -54,12 +73,6 @@ func (a *Agent) Start(spec Process, _ *None) error {
 	old := a.named(spec.Name)
 	if old != nil && old.pid != 0 {
 		return fmt.Errorf("%s is already running", spec.Name)
-	}
-	if spec.Args[0] == Self {
-		var err error
-		if spec.Args[0], err = os.Executable(); err != nil {
-			return err
-		}
 	}
 	a.skipOldLogs(spec)
 	p := &process{Process: spec}
@@ -83,16 +96,14 @@ func (a *Agent) launch(p *process) error {
 		return err
 	}
 	defer log.Close()
-	cmd := exec.Command(p.Args[0], slices.Concat(p.Args[1:], p.FirstArgs)...)
+	program, err := p.program()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(program, slices.Concat(p.Args[1:], p.FirstArgs)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = a.setup.DataDir(), log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Env = []string{"HOME=" + cmd.Dir, "TMPDIR=" + a.setup.Dir}
-	for _, name := range inherited {
-		if value, ok := os.LookupEnv(name); ok {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
-	cmd.Env = append(cmd.Env, p.Env...)
+	cmd.Env = environment(cmd.Dir, a.setup.Dir, p.Env)
 	if p.NotRoot && os.Geteuid() == 0 {
 		if err := a.dropRoot(cmd.SysProcAttr); err != nil {
 			return err
@@ -102,6 +113,7 @@ func (a *Agent) launch(p *process) error {
 		return err
 	}
 	p.pid, p.stopped, p.exit, p.FirstArgs = cmd.Process.Pid, false, Exit{}, nil
+	a.keepClock()
 	return cmd.Process.Release() // reap waits for it
 }
 

@@ -16,10 +16,11 @@ import (
 // signalAll signals every process on the node, and reports whether there was one.
 func (a *Agent) signalAll(sig syscall.Signal) bool {
 	// Servers such as PostgreSQL leave their process group. To pid 1, -1 is just its own namespace.
-	if a.setup.Lab && os.Getpid() == 1 {
+	if a.setup.Lab && os.Getpid() == 1 && a.disk == nil {
 		return syscall.Kill(-1, sig) == nil
 	}
-	family, found := descendants(), false // before a death orphans some
+	family := a.family() // before a death orphans some
+	found := len(family) > 0
 	for _, p := range a.processes {
 		if p.pid != 0 {
 			_ = syscall.Kill(-p.pid, sig)
@@ -30,6 +31,11 @@ func (a *Agent) signalAll(sig syscall.Signal) bool {
 		_ = syscall.Kill(pid, sig)
 	}
 	return found
+}
+
+// family returns the node's processes. The disk's server is not one of them.
+func (a *Agent) family() []int {
+	return slices.DeleteFunc(descendants(), func(pid int) bool { return a.disk != nil && pid == a.disk.pid })
 }
 
 // descendants returns the processes that descend from the agent, on a system that has /proc.
@@ -64,7 +70,7 @@ func (a *Agent) Kill(name string, _ *None) error {
 			return errNothingRuns
 		}
 		a.killed = true
-		return a.await("end", func() bool { return !a.signalAll(0) })
+		return a.await("end", func() bool { return !a.signalAll(syscall.SIGKILL) }) // one may have forked
 	}
 	pids := a.find(name)
 	if len(pids) == 0 {
@@ -87,7 +93,7 @@ func (a *Agent) find(name string) (pids []int) {
 	if p := a.named(name); p != nil && p.pid != 0 {
 		return []int{p.pid}
 	}
-	for _, pid := range descendants() {
+	for _, pid := range a.family() {
 		line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
 		program, _, _ := strings.Cut(string(line), "\x00")
 		if program != "" && filepath.Base(program) == name || strings.HasPrefix(program+" ", name+" ") {
@@ -105,6 +111,7 @@ func (a *Agent) Pause(_ None, _ *None) error {
 		return errNothingRuns
 	}
 	return a.await("stop", func() bool {
+		a.signalAll(syscall.SIGSTOP) // one may have forked
 		return !slices.ContainsFunc(a.processes, func(p *process) bool { return p.pid != 0 && !p.stopped })
 	})
 }

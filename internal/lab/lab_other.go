@@ -24,6 +24,15 @@ func AppearAs(int, *syscall.SysProcAttr) {}
 // EnterNode fails: there is no lab on this system.
 func EnterNode(_, _ string) error { return errNotLinux }
 
+// HostAttr returns nil: there are no namespaces on this system.
+func HostAttr() *syscall.SysProcAttr { return nil }
+
+// EnterHost fails: there are no namespaces on this system.
+func EnterHost() error { return errNotLinux }
+
+// AdoptOrphans does nothing on this system.
+func AdoptOrphans() {}
+
 // Remedy says how to get a lab.
 func Remedy() string { return "run faultline in a Linux virtual machine" }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 )
 
 const nodeNamespaces = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID |
@@ -66,8 +67,17 @@ func Enter() error {
 	return nil
 }
 
-// isolate gives a process in new namespaces its own mounts, /proc and loopback device.
-func isolate() error {
+// HostAttr returns the attributes that start a process with its own mounts and process tree, on this
+// machine's network. That process calls [EnterHost].
+func HostAttr() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID, Setpgid: true}
+}
+
+// AdoptOrphans has this process's descendants stay so when their parents end.
+func AdoptOrphans() { _ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// EnterHost gives a process in new namespaces its own mounts and /proc.
+func EnterHost() error {
 	if os.Getpid() != 1 {
 		return fmt.Errorf("process %d is not the first of a new namespace", os.Getpid())
 	}
@@ -76,6 +86,14 @@ func isolate() error {
 	}
 	if err := mountFresh("proc", "/proc"); err != nil {
 		return fmt.Errorf("mounting /proc: %w", err)
+	}
+	return nil
+}
+
+// isolate is EnterHost for one that has its own network too.
+func isolate() error {
+	if err := EnterHost(); err != nil {
+		return err
 	}
 	lo, err := netlink.LinkByName("lo")
 	if err == nil {

@@ -30,6 +30,7 @@ type Spec struct {
 	Total            *int64 `json:"total,omitempty"`
 	NegativeBalances bool   `json:"negative-balances,omitempty"`
 	AllowDuplicates  bool   `json:"allow-duplicates,omitempty"`
+	FreshReads       bool   `json:"fresh-reads,omitempty"`
 	WFRKeys          bool   `json:"wfr-keys,omitempty"`
 	SequentialKeys   bool   `json:"sequential-keys,omitempty"`
 	LinearizableKeys bool   `json:"linearizable-keys,omitempty"`

@@ -38,7 +38,9 @@ var models = []struct {
 		return linear.Semaphore(s.Permits, o), nil
 	})},
 	{"fencing", "", func(Spec) (check.Checker, error) { return perKey(check.Fencing()), nil }},
-	{"set", "", func(Spec) (check.Checker, error) { return perKey(check.Set()), nil }},
+	{"set", "fresh-reads", func(s Spec) (check.Checker, error) {
+		return perKey(check.Set(check.SetOptions{FreshReads: s.FreshReads})), nil
+	}},
 	{"counter", "initial", counter},
 	{"bank", "total negative-balances", func(s Spec) (check.Checker, error) {
 		return perKey(check.Bank(check.BankOptions{Total: s.Total, NegativeBalances: s.NegativeBalances})), nil

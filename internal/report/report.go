@@ -20,6 +20,7 @@ import (
 	"github.com/faultline/faultline/internal/model"
 	"github.com/faultline/faultline/internal/shell"
 	"github.com/faultline/faultline/internal/store"
+	"github.com/faultline/faultline/internal/version"
 )
 
 // A page is all that the scripts are given. web/page.d.ts describes it from their side.
@@ -118,7 +119,7 @@ func History(name string, command []string, spec model.Spec, result check.Result
 	defer catch(&err)
 	v := newView(h, spec)
 	p := v.page(&result, guessFaults(v.h.Faults))
-	p.Name, p.Version, p.Command = name, store.Version(), shell.Join(command)
+	p.Name, p.Version, p.Command = name, version.String(), shell.Join(command)
 	if name == "-" {
 		p.Name = "standard input"
 	}

@@ -10,13 +10,9 @@ import (
 	"path/filepath"
 )
 
-// Pack writes the files of some runs to a gzipped tar file, under their paths from root.
-func Pack(path, root string, runs []string) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	zipped := gzip.NewWriter(file)
+// Pack writes the files of some runs as a gzipped tar file, under their paths from root.
+func Pack(w io.Writer, root string, runs []string) (err error) {
+	zipped := gzip.NewWriter(w)
 	archive := tar.NewWriter(zipped)
 	for _, run := range runs {
 		err = errors.Join(err, filepath.WalkDir(run, func(path string, entry fs.DirEntry, err error) error {
@@ -26,7 +22,7 @@ func Pack(path, root string, runs []string) error {
 			return addFile(archive, root, path)
 		}))
 	}
-	return errors.Join(err, archive.Close(), zipped.Close(), file.Close())
+	return errors.Join(err, archive.Close(), zipped.Close())
 }
 
 func addFile(archive *tar.Writer, root, path string) error {

@@ -19,6 +19,7 @@ import (
 // The files of a run, in the order in which they are written.
 const (
 	ManifestFile  = "run.json"
+	PlanFile      = "plan.yaml"
 	HistoryFile   = "history.jsonl"
 	ClientLogFile = "clients.log"
 	NodesDir      = "nodes"
@@ -29,8 +30,11 @@ const (
 	ReportFile  = "report.html"
 )
 
-// BundlesDir lies beside the scenarios' folders.
-const BundlesDir = "bundles"
+// These lie beside the scenarios' folders.
+const (
+	BundlesDir = "bundles"
+	ShrinksDir = "shrinks"
+)
 
 // Format is the version of a run's folder.
 const Format = 1

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,7 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cli"
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/model"
 	"github.com/faultline/faultline/workload"
 )
 
@@ -51,6 +53,7 @@ func System() cli.System {
 		},
 		Build: s.build,
 		Serve: serve,
+		Image: "scratch",
 	}
 }
 
@@ -65,15 +68,20 @@ func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 	}
 	open := func(_ context.Context, c *faultline.Client) (*client, error) { return dial(c.Node, serializable) }
 	workloads := workload.All(open, opts.Workloads)
-	workloads[slices.IndexFunc(workloads, func(w faultline.Workload) bool { return w.Name == "lock" })] = s.lock(open, opts.Workloads.Lock)
+	for i, w := range workloads {
+		switch w.Name {
+		case "lock":
+			workloads[i] = s.lock(open, opts.Workloads.Lock)
+		case "set":
+			workloads[i].Checker = model.Spec{Model: "set", FreshReads: !serializable}
+		}
+	}
+	m := members{command, s.noFsync}
 	return cli.Suite{
-		System: &faultline.System{
-			Name:   name,
-			Start:  func(ctx context.Context, c *cluster.Cluster) error { return s.start(ctx, c, command) },
-			Ready:  ready,
-			Leader: leader,
-		},
+		System:    &faultline.System{Name: name, Start: m.start, Ready: ready, Leader: leader},
 		Workloads: workloads,
+		Faults:    m.failovers(),
+		Connect:   func(ctx context.Context, c *faultline.Client) (io.Closer, error) { return open(ctx, c) },
 	}, nil
 }
 
@@ -112,42 +120,58 @@ func serve(args []string) error {
 	}
 }
 
-func (s *settings) start(ctx context.Context, c *cluster.Cluster, command []string) error {
-	var peers []string
+// members says how to run each one.
+type members struct {
+	command []string
+	noFsync bool
+}
+
+func peerURL(n *cluster.Node) string { return "http://" + n.Addr(peerPort) }
+
+func (m members) start(ctx context.Context, c *cluster.Cluster) error {
 	for _, n := range c.Nodes {
-		peers = append(peers, n.Name+"=http://"+n.Addr(peerPort))
-	}
-	for _, n := range c.Nodes {
-		peerURL, clientURL := "http://"+n.Addr(peerPort), "http://"+n.Addr(clientPort)
-		config, err := json.MarshalIndent(map[string]any{ // JSON is YAML
-			"name":                        n.Name,
-			"data-dir":                    "etcd",
-			"initial-cluster":             strings.Join(peers, ","),
-			"initial-cluster-token":       c.Nodes[0].Dir, // no two clusters share one
-			"listen-peer-urls":            peerURL,
-			"initial-advertise-peer-urls": peerURL,
-			"listen-client-urls":          clientURL,
-			"advertise-client-urls":       clientURL,
-			"unsafe-no-fsync":             s.noFsync,
-			// Half of the defaults, so that a failover fits in a short fault.
-			"heartbeat-interval": 50,
-			"election-timeout":   500,
-			// A long run would otherwise fill the store's quota with old revisions.
-			"auto-compaction-mode":      "periodic",
-			"auto-compaction-retention": "1m",
-		}, "", "  ")
-		if err == nil {
-			err = n.WriteFile(ctx, configFile, config)
-		}
-		if err == nil {
-			err = n.Start(ctx, cluster.Process{Name: name, Args: command})
-		}
-		if err != nil {
+		if err := m.startOne(ctx, c, n, "new"); err != nil {
 			return err
 		}
-		awaitPeerPort(ctx, peerURL)
+		awaitPeerPort(ctx, peerURL(n))
 	}
 	return nil
+}
+
+// startOne starts a member of a cluster that is new, or existing.
+func (m members) startOne(ctx context.Context, c *cluster.Cluster, n *cluster.Node, state string) error {
+	var peers []string
+	for _, peer := range c.Nodes {
+		peers = append(peers, peer.Name+"="+peerURL(peer))
+	}
+	clientURL := "http://" + n.Addr(clientPort)
+	config, err := json.MarshalIndent(map[string]any{ // JSON is YAML
+		"name":                        n.Name,
+		"data-dir":                    "etcd",
+		"initial-cluster":             strings.Join(peers, ","),
+		"initial-cluster-state":       state,
+		"initial-cluster-token":       c.Nodes[0].Dir, // no two clusters share one
+		"listen-peer-urls":            peerURL(n),
+		"initial-advertise-peer-urls": peerURL(n),
+		"listen-client-urls":          clientURL,
+		"advertise-client-urls":       clientURL,
+		"unsafe-no-fsync":             m.noFsync,
+		// Half of the defaults, so that a failover fits in a short fault.
+		"heartbeat-interval": 50,
+		"election-timeout":   500,
+		// Otherwise the members cannot change until all have been connected for 5 s.
+		"strict-reconfig-check": false,
+		// A long run would otherwise fill the store's quota with old revisions.
+		"auto-compaction-mode":      "periodic",
+		"auto-compaction-retention": "1m",
+	}, "", "  ")
+	if err == nil {
+		err = n.WriteFile(ctx, configFile, config)
+	}
+	if err != nil {
+		return err
+	}
+	return n.Start(ctx, cluster.Process{Name: name, Args: m.command})
 }
 
 // awaitPeerPort waits briefly for a member to answer its peers. A new member asks the others whether

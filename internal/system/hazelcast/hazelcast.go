@@ -4,17 +4,15 @@ package hazelcast
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/spf13/pflag"
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cli"
-	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/internal/protocol"
 	"github.com/faultline/faultline/workload"
 )
@@ -64,11 +62,13 @@ func (s *flags) build(opts cli.Options) (cli.Suite, error) {
 		suite.Groups["all-cp"] = append(suite.Groups["all-cp"], w.Name)
 	}
 	nodes, asked := cmp.Or(opts.Nodes, suite.Nodes), cmp.Or(opts.Workload, cp[0].Name)
-	if nodes < 4 {
-		suite.DefaultFaults = nil
+	if !slices.Contains(suite.Groups["all-cp"], asked) || s.unsafe {
+		suite.DefaultFaults = []string{"partition-halves"} // a ring seldom gives two sides that both take writes
+	} else if nodes < 4 {
+		suite.DefaultFaults = []string{"partition"}
 	}
 	if m.cp = !s.unsafe && slices.Contains(suite.Groups["all-cp"], asked); m.cp {
-		suite.Faults = []faultline.Fault{fatal("kill"), fatal("power-loss")}
+		suite.Faults = []faultline.Fault{fault.Unavailable("kill", errNoPersistence), fault.Unavailable("power-loss", errNoPersistence)}
 		if nodes < 3 {
 			return suite, fmt.Errorf("the CP subsystem needs at least 3 nodes, not %d", nodes)
 		}
@@ -80,18 +80,7 @@ func (s *flags) build(opts cli.Options) (cli.Suite, error) {
 	return suite, nil
 }
 
-// fatal stands in place of a fault that a CP member does not survive.
-func fatal(name string) faultline.Fault {
-	err := errors.New("this edition keeps the CP subsystem in memory, so a killed member never regains its seat; use partition or pause")
-	return faultline.Fault{
-		Name: name,
-		Plan: func(*rand.Rand, []string) ([]faultline.Step, error) { return nil, err },
-		Inject: func(context.Context, *cluster.Cluster, faultline.Step) (faultline.Effect, error) {
-			return faultline.Effect{}, err
-		},
-		Repair: func(context.Context, *cluster.Cluster, faultline.Step) error { return nil },
-	}
-}
+var errNoPersistence = errors.New("this edition keeps the CP subsystem in memory, so a killed member never regains its seat; use partition or pause")
 
 type opener = workload.Opener[*protocol.Session]
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -14,6 +15,7 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check/isolation"
 	"github.com/faultline/faultline/cli"
+	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/internal/sqlsystem"
 )
 
@@ -29,7 +31,7 @@ func System() cli.System {
 		Name:    "postgres",
 		Summary: "Test PostgreSQL, alone or with streaming replicas",
 		Flags: func(f *pflag.FlagSet) {
-			f.StringVar(&s.replication, "replication", "", "add replicas, with async or sync replication (default: one server)")
+			f.StringVar(&s.replication, "replication", "", "add replicas, with async or sync replication (default: one server, unless a fault needs more; sync for a failover)")
 			f.StringVar(&s.reads, "reads", "primary", "where reads go: primary, or replica, which may be stale")
 			s.Declare(f, "PGPASSWORD")
 		},
@@ -38,6 +40,7 @@ func System() cli.System {
 			return strings.HasPrefix(strings.ToLower(dsn), "postgres") && strings.Contains(dsn, "://") || keywordDSN.MatchString(dsn)
 		},
 		Build: s.build,
+		Image: "postgres:15",
 	}
 }
 
@@ -64,15 +67,25 @@ func (s *flags) build(opts cli.Options) (cli.Suite, error) {
 	if missing == nil {
 		initdb, missing = filepath.EvalSymlinks(initdb)
 	}
-	srv := &servers{bin: filepath.Dir(initdb), settings: settings, sync: replication == "sync", replicaReads: reads == "replica"}
-	system := &faultline.System{Name: "postgres", Start: srv.start, Ready: srv.ready, Leader: leader, Route: srv.route}
+	// Only synchronous replicas are promised to have every commit after a failover.
+	sync := replication == "sync" || replication == "" && opts.Nodes != 1 && slices.ContainsFunc(opts.Faults, mayFailOver)
+	srv := &servers{bin: filepath.Dir(initdb), settings: settings, sync: sync, replicaReads: reads == "replica"}
+	system := &faultline.System{Name: "postgres", Start: srv.start, Ready: srv.ready, Leader: srv.leader, Route: srv.route}
 	nodes := 1
-	if replicated {
+	if replicated || slices.ContainsFunc(opts.Faults, needsReplicas) {
 		nodes = 3
 	}
 	db := database()
 	if srv.replicaReads { // SERIALIZABLE is a promise about the primary alone
 		db.Documented[sql.LevelSerializable] = isolation.SnapshotIsolation
 	}
-	return s.Suite(system, nodes, db, missing, opts)
+	suite, err := s.Suite(system, nodes, db, missing, opts)
+	suite.Faults, suite.ScenarioFaults = srv.failovers(), []string{"kill", "partition", fault.GracefulFailover, fault.HardFailover}
+	return suite, err
+}
+
+func mayFailOver(name string) bool { return fault.IsFailover(name) || name == "all" }
+
+func needsReplicas(name string) bool {
+	return mayFailOver(name) || strings.HasPrefix(name, "partition") || name == "delay" || name == "loss"
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,7 +22,7 @@ type servers struct {
 	settings           []sqlsystem.Setting
 	sync, replicaReads bool
 
-	primary *cluster.Node
+	primary atomic.Pointer[cluster.Node]
 }
 
 func (s *servers) process(program string, args ...string) cluster.Process {
@@ -32,35 +33,43 @@ func (s *servers) process(program string, args ...string) cluster.Process {
 }
 
 func (s *servers) start(ctx context.Context, c *cluster.Cluster) error {
-	s.primary = c.Nodes[0]
+	primary := c.Nodes[0]
+	s.primary.Store(primary)
 	err := errors.Join(
-		s.primary.WriteFile(ctx, "password", []byte(sqlsystem.Password)),
-		s.primary.Run(ctx, s.process("initdb", "-D", "db", "-U", "postgres", "--pwfile=password", "--no-sync", "--locale=C", "-E", "UTF8", "-A", "scram-sha-256")))
+		primary.WriteFile(ctx, "password", []byte(sqlsystem.Password)),
+		primary.Run(ctx, s.process("initdb", "-D", "db", "-U", "postgres", "--pwfile=password", "--no-sync", "--locale=C", "-E", "UTF8", "-A", "scram-sha-256")))
 	if err != nil {
 		return err
 	}
 	const access = "host all all all scram-sha-256\nhost replication all all scram-sha-256\n"
-	if err := s.primary.WriteFile(ctx, "db/pg_hba.conf", []byte(access)); err != nil {
+	if err := primary.WriteFile(ctx, "db/pg_hba.conf", []byte(access)); err != nil {
 		return err
 	}
-	if err := s.serve(ctx, s.primary); err != nil {
+	if err := s.serve(ctx, primary); err != nil {
 		return err
 	}
-	if err := sqlsystem.Await(ctx, s.primary, s.ready); err != nil {
+	if err := sqlsystem.Await(ctx, primary, s.ready); err != nil {
 		return err
 	}
 	var replicas errgroup.Group
 	for _, n := range c.Nodes[1:] {
-		replicas.Go(func() error {
-			err := n.Run(ctx, s.process("pg_basebackup", "-D", "db", "-R", "-X", "stream", "-c", "fast", "--no-sync",
-				"-h", s.primary.Host, "-p", strconv.Itoa(s.primary.Port(port)), "-U", "postgres"))
-			if err != nil {
-				return err
-			}
-			return s.serve(ctx, n)
-		})
+		replicas.Go(func() error { return s.startReplica(ctx, n, false) })
 	}
 	return replicas.Wait()
+}
+
+// startReplica copies the primary. The copy must be synced if a power loss could take it back.
+func (s *servers) startReplica(ctx context.Context, n *cluster.Node, sync bool) error {
+	primary := s.primary.Load()
+	backup := s.process("pg_basebackup", "-D", "db", "-R", "-X", "stream", "-c", "fast",
+		"-h", primary.Host, "-p", strconv.Itoa(primary.Port(port)), "-U", "postgres")
+	if !sync {
+		backup.Args = append(backup.Args, "--no-sync")
+	}
+	if err := n.Run(ctx, backup); err != nil {
+		return err
+	}
+	return s.serve(ctx, n)
 }
 
 func (s *servers) serve(ctx context.Context, n *cluster.Node) error {
@@ -88,8 +97,9 @@ func (s *servers) serve(ctx context.Context, n *cluster.Node) error {
 
 // ready wants a replica to have replayed all that the primary has flushed by now.
 func (s *servers) ready(ctx context.Context, n *cluster.Node) error {
-	flushed, err := ask(ctx, s.primary, "SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint")
-	if err != nil || n == s.primary {
+	primary := s.primary.Load()
+	flushed, err := ask(ctx, primary, "SELECT (pg_current_wal_flush_lsn() - '0/0')::bigint")
+	if err != nil || n == primary {
 		return err
 	}
 	position, err := strconv.ParseInt(flushed, 10, 64)
@@ -105,11 +115,13 @@ func (s *servers) ready(ctx context.Context, n *cluster.Node) error {
 	return errors.New("the replica is behind the primary")
 }
 
-func leader(_ context.Context, c *cluster.Cluster) (*cluster.Node, error) { return c.Nodes[0], nil }
+func (s *servers) leader(context.Context, *cluster.Cluster) (*cluster.Node, error) {
+	return s.primary.Load(), nil
+}
 
 func (s *servers) route(_ *cluster.Cluster, placed *cluster.Node) (*cluster.Node, bool) {
 	if s.replicaReads {
-		return placed, placed != s.primary
+		return placed, placed != s.primary.Load()
 	}
-	return s.primary, false
+	return s.primary.Load(), false
 }

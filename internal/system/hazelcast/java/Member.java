@@ -16,6 +16,8 @@ import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.logging.Handler;
+import java.util.logging.Level;
 import java.util.logging.Logger;
 
 /** One member. It tells whoever connects to its status port whether it is ready. */
@@ -23,13 +25,18 @@ public final class Member {
     private static final String HOST = System.getProperty("host");
     private static final List<String> MEMBERS = List.of(System.getProperty("members").split(","));
     private static final boolean CP = Boolean.getBoolean("cp");
+    /** It logs each acquire and release as Raft applies it, against which a witness can be read. */
+    private static final Logger PERMITS = Logger.getLogger("com.hazelcast.cp.internal.datastructures.semaphore.SemaphoreService");
 
     private static volatile boolean merging;
     private static volatile boolean warm = !CP;
 
     public static void main(String[] args) throws IOException, InterruptedException {
         // Clients release what they do not hold on purpose, and each time would log a stack trace.
-        Logger.getLogger("").getHandlers()[0].setFilter(line -> !(line.getThrown() instanceof IllegalMonitorStateException));
+        Handler log = Logger.getLogger("").getHandlers()[0];
+        log.setFilter(line -> !(line.getThrown() instanceof IllegalMonitorStateException));
+        log.setLevel(Level.FINE);
+        PERMITS.setLevel(Level.FINE);
         HazelcastInstance member = Hazelcast.newHazelcastInstance(config());
         member.getLifecycleService().addLifecycleListener(event -> merging = event.getState() == LifecycleState.MERGING);
         if (CP) {

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/faultline/faultline/internal/agent"
+	"github.com/faultline/faultline/internal/handshake"
+	"github.com/faultline/faultline/internal/version"
+)
+
+const (
+	secretVar    = "FAULTLINE_SECRET"
+	passwordFlag = "gorgon-rpc-password"
+)
+
+// agentFlags are what the control and the agents must agree on.
+type agentFlags struct {
+	port                 int
+	secretFile, password string
+}
+
+func (a *agentFlags) declare(f *pflag.FlagSet) {
+	f.IntVar(&a.port, "agent-port", agent.DefaultPort, "the `port` on which agents listen")
+	f.StringVar(&a.secretFile, "secret-file", "", "the `file` that holds the agents' secret (default: $"+secretVar+")")
+	f.StringVar(&a.password, passwordFlag, "", "")
+	_ = f.MarkHidden(passwordFlag)
+}
+
+// secret also takes it out of the environment, which clients and probes would inherit.
+func (a *agentFlags) secret() (string, error) {
+	secret := os.Getenv(secretVar)
+	_ = os.Unsetenv(secretVar)
+	if a.secretFile != "" {
+		text, err := os.ReadFile(a.secretFile)
+		if err != nil {
+			return "", fmt.Errorf("it needs --secret-file: %w", err)
+		}
+		secret = strings.TrimPrefix(string(text), "\ufeff")
+	} else if a.password != "" {
+		fmt.Fprintf(os.Stderr, "faultline: warning: any user of this machine can read -%s; use --secret-file or $%s\n", passwordFlag, secretVar)
+		secret = a.password
+	}
+	if secret = strings.TrimSpace(secret); secret == "" {
+		return "", errors.New("it needs a secret, in --secret-file or $" + secretVar + "; make one with: head -c 24 /dev/urandom | base64")
+	}
+	return secret, nil
+}
+
+func agentCommand() *cobra.Command {
+	var a agentFlags
+	var listen, data string
+	cmd := &cobra.Command{
+		Use: "agent", Aliases: []string{"rpc"}, Args: cobra.NoArgs,
+		Short: "Make this machine a node, for faultline run --nodes",
+		Long: "Make this machine a node, for faultline run --nodes. It runs any command for whoever has the secret.\n" +
+			"Network faults need CAP_NET_ADMIN, and power loss needs CAP_SYS_ADMIN.",
+		RunE: func(*cobra.Command, []string) error {
+			secret, err := a.secret()
+			if err != nil {
+				return err
+			}
+			if _, _, err := net.SplitHostPort(listen); err != nil {
+				listen = net.JoinHostPort(listen, strconv.Itoa(a.port))
+			}
+			return serveAgent(secret, listen, cmp.Or(data, os.TempDir()))
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&listen, "listen", "", "the `address` to listen on, with or without a port (default: all of this machine's)")
+	f.StringVar(&data, "data", "", "the `folder` in which a run keeps its data while it lasts (default: the temporary one)")
+	a.declare(f)
+	return cmd
+}
+
+func serveAgent(secret, listen, data string) error {
+	key, badKey := handshake.NewKey(secret)
+	dir, badDir := filepath.Abs(data)
+	if err := errors.Join(badKey, badDir, os.MkdirAll(data, 0o711)); err != nil {
+		return err
+	}
+	l, err := net.Listen("tcp4", listen)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	d := &agent.Daemon{Key: key, Version: version.String(), Dir: dir, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
+	d.Log.Info("listening", "address", l.Addr(), "version", d.Version)
+	return exitWith(report(d.Serve(ctx, l), exitFailed))
+}

@@ -1,0 +1,118 @@
+package fault
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cluster"
+)
+
+// DelayOptions shape a [Delay].
+type DelayOptions struct {
+	// Delay is added each way: 50 ms by default. Each packet's differs from that by up to Jitter.
+	Delay, Jitter time.Duration
+	// Between names the nodes whose links to each other it is for. By default it goes through the
+	// links of a random node, those of the leader, and all links.
+	Between []string
+}
+
+// Delay returns the fault that holds back packets between nodes. Clients' packets are not touched.
+func Delay(opts DelayOptions) faultline.Fault {
+	return impairing("delay", opts.Between, map[string]string{"delay": cmp.Or(opts.Delay, 50*time.Millisecond).String(), "jitter": opts.Jitter.String()},
+		func(args map[string]string) (i cluster.Impairment, summary string, _ error) {
+			delay, badDelay := time.ParseDuration(args["delay"])
+			jitter, badJitter := time.ParseDuration(cmp.Or(args["jitter"], "0"))
+			return cluster.Impairment{Delay: delay, Jitter: jitter}, fmt.Sprintf("%v ± %v more", delay, jitter), errors.Join(badDelay, badJitter)
+		})
+}
+
+// LossOptions shape a [Loss].
+type LossOptions struct {
+	// Percent of the packets are dropped, each way: 20 by default.
+	Percent float64
+	// Between is as in [DelayOptions].
+	Between []string
+}
+
+// Loss returns the fault that drops packets between nodes at random.
+func Loss(opts LossOptions) faultline.Fault {
+	return impairing("loss", opts.Between, map[string]string{"loss": fmt.Sprint(cmp.Or(opts.Percent, 20), "%")},
+		func(args map[string]string) (i cluster.Impairment, summary string, _ error) {
+			percent, err := strconv.ParseFloat(strings.TrimSuffix(args["loss"], "%"), 64)
+			return cluster.Impairment{Loss: percent / 100}, fmt.Sprint(percent, "% lost"), err
+		})
+}
+
+// between is the shape of a step that is for the links among its nodes. Any other is for those from
+// its nodes to the rest.
+const between = "between"
+
+// impairing makes a fault whose steps have args, which read turns into amounts.
+func impairing(name string, among []string, args map[string]string, read func(map[string]string) (cluster.Impairment, string, error)) faultline.Fault {
+	inject := func(ctx context.Context, c *cluster.Cluster, step faultline.Step) (faultline.Effect, error) {
+		impairment, summary, err := read(step.Args)
+		if err != nil {
+			return faultline.Effect{}, fmt.Errorf("its args are to be like %v: %w", args, err)
+		}
+		others := step.Nodes
+		if summary += " between " + strings.Join(step.Nodes, " "); step.Shape != between {
+			others, summary = cluster.Names(len(c.Nodes)), summary+" and the rest"
+		}
+		for _, a := range step.Nodes {
+			for _, b := range others {
+				if a != b {
+					impairment.Links = append(impairment.Links, cluster.Link{From: a, To: b}, cluster.Link{From: b, To: a})
+				}
+			}
+		}
+		return faultline.Effect{Summary: summary}, c.Impair(ctx, name, impairment)
+	}
+	return faultline.Fault{
+		Name: name, Inject: inject,
+		Repair: func(ctx context.Context, c *cluster.Cluster, _ faultline.Step) error { return c.Heal(ctx, name) },
+		Prepare: func(ctx context.Context, c *cluster.Cluster) error {
+			_, err := inject(ctx, c, faultline.Step{Shape: between, Nodes: cluster.Names(2), Args: args})
+			return cmp.Or(err, c.Heal(ctx, name))
+		},
+		Plan: func(rng *rand.Rand, nodes []string) ([]faultline.Step, error) {
+			impairment, _, err := read(args)
+			if err := cmp.Or(needLinks(), needNodes(2, nodes), err, impairment.Validate()); err != nil {
+				return nil, err
+			}
+			if len(among) == 0 {
+				return []faultline.Step{
+					{Shape: string(One), Nodes: someNodes(rng, nodes, 1), Args: args},
+					{Shape: string(Leader), Nodes: []string{faultline.Leader}, Args: args},
+					{Shape: between, Nodes: nodes, Args: args},
+				}, nil
+			}
+			known := slices.DeleteFunc(slices.Clone(nodes), func(name string) bool { return !slices.Contains(among, name) })
+			if len(known) < max(len(among), 2) {
+				return nil, fmt.Errorf("it must be between two or more of %v, not %v", nodes, among)
+			}
+			return []faultline.Step{{Shape: between, Nodes: known, Args: args}}, nil
+		},
+	}
+}
+
+func needLinks() error {
+	if err := cluster.CanCut(); err != nil {
+		return fmt.Errorf("links cannot be cut, because %w", err)
+	}
+	return nil
+}
+
+func needNodes(need int, nodes []string) error {
+	if len(nodes) < need {
+		return fmt.Errorf("it needs at least %d nodes, and there are %d", need, len(nodes))
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package disk
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+// A node passes each call on to the real folder, and each change through the journal. The kernel
+// turns O_SYNC, O_DSYNC and msync into a write and then an Fsync.
+type node struct {
+	*fs.LoopbackNode
+	journal *journal
+}
+
+func (n *node) WrapChild(_ context.Context, child fs.InodeEmbedder) fs.InodeEmbedder {
+	return &node{child.(*fs.LoopbackNode), n.journal}
+}
+
+func (n *node) real(name string) string { return filepath.Join(n.RootData.Path, n.Path(nil), name) }
+
+func descriptor(f fs.FileHandle) int {
+	fd, _ := f.(*fs.LoopbackFile).PassthroughFd()
+	return fd
+}
+
+func asError(errno syscall.Errno) error {
+	if errno == 0 {
+		return nil
+	}
+	return errno
+}
+
+// ours are the flags that the real file must not get. A truncation comes as a Setattr.
+const ours = syscall.O_DIRECT | syscall.O_SYNC | syscall.O_TRUNC
+
+func (n *node) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	f, _, errno := n.LoopbackNode.Open(ctx, flags&^ours)
+	return f, fuse.FOPEN_KEEP_CACHE, errno
+}
+
+func (n *node) Write(ctx context.Context, f fs.FileHandle, data []byte, offset int64) (written uint32, errno syscall.Errno) {
+	return n.Writev(ctx, f, [][]byte{data}, offset)
+}
+
+func (n *node) Writev(ctx context.Context, f fs.FileHandle, data [][]byte, offset int64) (written uint32, errno syscall.Errno) {
+	end := offset
+	for _, part := range data {
+		end += int64(len(part))
+	}
+	err := n.journal.change(descriptor(f), offset, end, func() error {
+		written, errno = f.(*fs.LoopbackFile).Writev(ctx, data, offset)
+		return asError(errno)
+	})
+	return written, fs.ToErrno(err)
+}
+
+func (n *node) Allocate(ctx context.Context, f fs.FileHandle, offset, size uint64, mode uint32) syscall.Errno {
+	end := offset + size
+	if mode&^unix.FALLOC_FL_KEEP_SIZE == 0 { // it changes no byte that is there
+		end = offset
+	}
+	return fs.ToErrno(n.journal.change(descriptor(f), int64(offset), int64(end), func() error {
+		return asError(f.(*fs.LoopbackFile).Allocate(ctx, offset, size, mode))
+	}))
+}
+
+func (n *node) Setattr(ctx context.Context, f fs.FileHandle, in *fuse.SetAttrIn, out *fuse.AttrOut) syscall.Errno {
+	size, truncates := in.GetSize()
+	if !truncates {
+		return n.LoopbackNode.Setattr(ctx, f, in, out)
+	}
+	if f == nil {
+		file, err := os.OpenFile(n.real(""), os.O_RDWR, 0)
+		if err != nil {
+			return fs.ToErrno(err)
+		}
+		defer file.Close()
+		f = fs.NewLoopbackFileFromOS(file)
+	}
+	return fs.ToErrno(n.journal.change(descriptor(f), int64(size), endOfFile, func() error {
+		return asError(n.LoopbackNode.Setattr(ctx, f, in, out))
+	}))
+}
+
+// Fsync is for files and folders. The real disk need not be waited for, since it loses no power.
+func (n *node) Fsync(_ context.Context, f fs.FileHandle, _ uint32) syscall.Errno {
+	if n.IsDir() {
+		return fs.ToErrno(n.journal.syncNames())
+	}
+	return fs.ToErrno(n.journal.sync(descriptor(f)))
+}
+
+// A folder is an open folder that leaves its sync to the node.
+type folder struct {
+	fs.FileReaddirenter
+	fs.FileSeekdirer
+	fs.FileReleasedirer
+}
+
+func (n *node) OpendirHandle(ctx context.Context, flags uint32) (fs.FileHandle, uint32, syscall.Errno) {
+	f, openFlags, errno := n.LoopbackNode.OpendirHandle(ctx, flags)
+	if errno != 0 {
+		return nil, 0, errno
+	}
+	return &folder{f.(fs.FileReaddirenter), f.(fs.FileSeekdirer), f.(fs.FileReleasedirer)}, openFlags, 0
+}
+
+// CopyFileRange and Ioctl would change a file unseen. Callers do without them.
+func (*node) CopyFileRange(context.Context, fs.FileHandle, uint64, *fs.Inode, fs.FileHandle, uint64, uint64, uint64) (uint32, syscall.Errno) {
+	return 0, syscall.ENOSYS
+}
+
+func (*node) Ioctl(context.Context, fs.FileHandle, uint32, uint64, []byte, []byte) (int32, syscall.Errno) {
+	return 0, syscall.ENOTTY
+}
+
+// make journals a call that makes a new name.
+func (n *node) make(name string, call func() (*fs.Inode, syscall.Errno)) (made *fs.Inode, errno syscall.Errno) {
+	err := n.journal.make(n.real(name), func() error {
+		made, errno = call()
+		return asError(errno)
+	})
+	return made, fs.ToErrno(err)
+}
+
+func (n *node) Create(ctx context.Context, name string, flags, mode uint32, out *fuse.EntryOut) (made *fs.Inode, f fs.FileHandle, _ uint32, errno syscall.Errno) {
+	made, errno = n.make(name, func() (*fs.Inode, syscall.Errno) {
+		made, f, _, errno = n.LoopbackNode.Create(ctx, name, flags&^ours|syscall.O_EXCL, mode, out)
+		return made, errno
+	})
+	return made, f, fuse.FOPEN_KEEP_CACHE, errno
+}
+
+func (n *node) Mkdir(ctx context.Context, name string, mode uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	return n.make(name, func() (*fs.Inode, syscall.Errno) { return n.LoopbackNode.Mkdir(ctx, name, mode, out) })
+}
+
+func (n *node) Mknod(ctx context.Context, name string, mode, device uint32, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	return n.make(name, func() (*fs.Inode, syscall.Errno) { return n.LoopbackNode.Mknod(ctx, name, mode, device, out) })
+}
+
+func (n *node) Symlink(ctx context.Context, target, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	return n.make(name, func() (*fs.Inode, syscall.Errno) { return n.LoopbackNode.Symlink(ctx, target, name, out) })
+}
+
+func (n *node) Link(ctx context.Context, target fs.InodeEmbedder, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	return n.make(name, func() (*fs.Inode, syscall.Errno) { return n.LoopbackNode.Link(ctx, target, name, out) })
+}
+
+// Tmpfile is refused, since a file with no name is not journalled, and could be given one later.
+func (*node) Tmpfile(context.Context, uint32, uint32, *fuse.EntryOut) (*fs.Inode, fs.FileHandle, uint32, syscall.Errno) {
+	return nil, nil, 0, syscall.EOPNOTSUPP
+}
+
+func (n *node) Unlink(_ context.Context, name string) syscall.Errno {
+	return fs.ToErrno(n.journal.remove(n.real(name)))
+}
+
+func (n *node) Rmdir(ctx context.Context, name string) syscall.Errno { return n.Unlink(ctx, name) }
+
+func (n *node) Rename(_ context.Context, name string, newParent fs.InodeEmbedder, newName string, flags uint32) syscall.Errno {
+	if flags&^unix.RENAME_NOREPLACE != 0 { // the kernel has seen to that one
+		return syscall.EINVAL
+	}
+	return fs.ToErrno(n.journal.rename(n.real(name), newParent.(*node).real(newName)))
+}

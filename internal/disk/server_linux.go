@@ -1,0 +1,80 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+// Mount mounts a disk on dir, and returns the device on which a [Server] is to serve it. It opens
+// the device itself, since children would inherit go-fuse's, and keep a dead server's requests waiting.
+func Mount(dir string) (*os.File, error) {
+	const path = "/dev/fuse"
+	fd, err := syscall.Open(path, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w; to allow it: sudo modprobe fuse && sudo chmod a+rw %[1]s, "+
+			"or give a container --device %[1]s", path, err)
+	}
+	device := os.NewFile(uintptr(fd), path)
+	options := fmt.Sprintf("fd=%d,rootmode=40000,user_id=%d,group_id=%d,allow_other,default_permissions", fd, os.Geteuid(), os.Getegid())
+	if err := syscall.Mount("faultline", dir, "fuse", syscall.MS_NOSUID|syscall.MS_NODEV, options); err != nil {
+		return nil, errors.Join(fmt.Errorf("mounting FUSE: %w", err), device.Close())
+	}
+	return device, nil
+}
+
+// Unmount does not wait for the server.
+func Unmount(dir string) error { return syscall.Unmount(dir, syscall.MNT_DETACH) }
+
+// Flush has the kernel hand over the pages that were written through a mapping.
+func Flush(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return unix.Syncfs(int(f.Fd()))
+}
+
+// A Server serves one mount. Its methods are remote calls.
+type Server struct {
+	// Device is the descriptor from [Mount].
+	Device  int
+	journal *journal
+}
+
+// Serve begins to serve the files that are in a real folder. Until Sync, all counts as synced.
+func (s *Server) Serve(dir string, _ *struct{}) (err error) {
+	syscall.Umask(0) // the caller's own has been applied
+	if s.journal, err = newJournal(dir + ".trash"); err != nil {
+		return err
+	}
+	loopback, err := fs.NewLoopbackRoot(dir)
+	if err != nil {
+		return err
+	}
+	root := &node{loopback.(*fs.LoopbackNode), s.journal}
+	root.RootData.RootNode = root
+	cached := time.Minute // nothing else changes the files
+	server, err := fuse.NewServer(fs.NewNodeFS(root, &fs.Options{AttrTimeout: &cached, EntryTimeout: &cached, NullPermissions: true}),
+		fmt.Sprint("/dev/fd/", s.Device), &fuse.MountOptions{DisabledCapabilities: fuse.CAP_PASSTHROUGH, DisableXAttrs: true})
+	if err == nil {
+		go server.Serve()
+	}
+	return err
+}
+
+// Sync has everything so far count as synced.
+func (s *Server) Sync(_ struct{}, _ *struct{}) error { return s.journal.syncAll() }
+
+// LosePower takes back what was not synced. The disk must be unmounted, and is served no more.
+func (s *Server) LosePower(o Outage, lost *Lost) (err error) {
+	*lost, err = s.journal.rollBack(o)
+	return err
+}

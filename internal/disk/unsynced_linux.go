@@ -1,0 +1,91 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+)
+
+const blockSize, sectorSize = 4096, 512
+
+// An unsynced is a file that has changed since its last sync.
+type unsynced struct {
+	// file is our own, so it outlasts the writer's descriptor and any rename.
+	file *os.File
+	// size is what it was at the sync, and blocks has what each changed block then held, by offset.
+	size   int64
+	blocks map[int64][]byte
+}
+
+func track(fd int, size int64) (*unsynced, error) {
+	file, err := os.OpenFile(fmt.Sprint("/proc/self/fd/", fd), os.O_RDWR, 0)
+	return &unsynced{file, size, map[int64][]byte{}}, err
+}
+
+// save keeps the synced bytes of a range that is about to change.
+func (u *unsynced) save(from, to int64) error {
+	if from >= to {
+		return nil
+	}
+	for offset := from / blockSize * blockSize; offset < min(to, u.size); offset += blockSize {
+		if u.blocks[offset] == nil {
+			block := make([]byte, min(blockSize, u.size-offset))
+			if _, err := u.file.ReadAt(block, offset); err != nil {
+				return err
+			}
+			u.blocks[offset] = block
+		}
+	}
+	return nil
+}
+
+func (u *unsynced) restore() error {
+	err := u.file.Truncate(u.size)
+	for offset, block := range u.blocks {
+		_, writeErr := u.file.WriteAt(block, offset)
+		err = errors.Join(err, writeErr)
+	}
+	return err
+}
+
+// tear keeps all of the changes, or none, or some sectors. A new sector that is lost reads as zeros.
+func (u *unsynced) tear(rng *rand.Rand) error {
+	switch rng.IntN(4) {
+	case 0:
+		return nil
+	case 1:
+		return u.restore()
+	}
+	info, err := u.file.Stat()
+	if err != nil {
+		return err
+	}
+	size := u.size
+	if grown := info.Size() - u.size; grown > 0 {
+		size = max(size, min(info.Size(), (size+rng.Int64N(grown+sectorSize))/sectorSize*sectorSize))
+	}
+	err = u.file.Truncate(size)
+	lose := func(offset int64, old []byte) {
+		_, writeErr := u.file.WriteAt(old, offset)
+		err = errors.Join(err, writeErr)
+	}
+	for _, offset := range slices.Sorted(maps.Keys(u.blocks)) {
+		for sector := range slices.Chunk(u.blocks[offset], sectorSize) {
+			// What a truncation cut off has no newer bytes to keep.
+			if rng.IntN(2) == 0 || offset+int64(len(sector)) > info.Size() {
+				lose(offset, sector)
+			}
+			offset += sectorSize
+		}
+	}
+	zeros := make([]byte, sectorSize)
+	for offset := (u.size + sectorSize - 1) / sectorSize * sectorSize; offset < size; offset += sectorSize {
+		if rng.IntN(2) == 0 {
+			lose(offset, zeros[:min(sectorSize, size-offset)])
+		}
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/fault"
+	"github.com/faultline/faultline/internal/sqlsystem"
+)
+
+func (s *servers) failovers() []faultline.Fault {
+	return fault.Failovers(fault.FailoverOptions{
+		// A fast shutdown sends the replicas all that there is before it ends.
+		Graceful: s.failOver(func(ctx context.Context, n *cluster.Node) error {
+			return n.Run(ctx, s.process("pg_ctl", "stop", "-D", "db", "-m", "fast"))
+		}),
+		Hard:    s.failOver(func(ctx context.Context, n *cluster.Node) error { return n.Kill(ctx, "") }),
+		Recover: s.rebuild,
+	})
+}
+
+func (s *servers) failOver(stop func(context.Context, *cluster.Node) error) func(context.Context, *cluster.Cluster, *cluster.Node) error {
+	return func(ctx context.Context, c *cluster.Cluster, n *cluster.Node) error {
+		if err := errors.Join(n.Retire(ctx), stop(ctx, n)); err != nil || n != s.primary.Load() {
+			return err
+		}
+		replicas := without(c.Nodes, n)
+		heir, err := mostAdvanced(ctx, replicas)
+		if err != nil {
+			return err
+		}
+		if err := awaitTrue(ctx, heir, "SELECT NOT pg_is_in_recovery() OR pg_promote()"); err != nil {
+			return err
+		}
+		s.primary.Store(heir)
+		return follow(ctx, without(replicas, heir), heir)
+	}
+}
+
+func without(nodes []*cluster.Node, n *cluster.Node) []*cluster.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(other *cluster.Node) bool { return other == n })
+}
+
+// mostAdvanced needs an answer from every replica, since any may be the only one with a commit.
+func mostAdvanced(ctx context.Context, replicas []*cluster.Node) (best *cluster.Node, _ error) {
+	if err := follow(ctx, replicas, nil); err != nil {
+		return nil, err
+	}
+	var furthest int64
+	for _, n := range replicas {
+		// Once it has no source, it waits to retry only when it has replayed all that it has.
+		err := awaitTrue(ctx, n, "SELECT NOT EXISTS (SELECT FROM pg_stat_wal_receiver) AND "+
+			"EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'startup' AND wait_event = 'RecoveryRetrieveRetryInterval')")
+		if err != nil {
+			return nil, err
+		}
+		text, err := ask(ctx, n, "SELECT (pg_last_wal_replay_lsn() - '0/0')::bigint")
+		position, badText := strconv.ParseInt(text, 10, 64)
+		if err := errors.Join(err, badText); err != nil {
+			return nil, fmt.Errorf("%s: %w", n.Name, err)
+		}
+		if position > furthest {
+			best, furthest = n, position
+		}
+	}
+	return best, nil
+}
+
+// follow points replicas at a primary, or at none. The password is in their environment.
+func follow(ctx context.Context, replicas []*cluster.Node, primary *cluster.Node) error {
+	var source string
+	if primary != nil {
+		source = fmt.Sprintf("host=%s port=%d user=postgres", primary.Host, primary.Port(port))
+	}
+	for _, n := range replicas {
+		err := sqlsystem.Await(ctx, n, func(ctx context.Context, n *cluster.Node) error {
+			db, err := open(n)
+			if err != nil {
+				return err
+			}
+			defer db.Close()
+			if _, err = db.ExecContext(ctx, "ALTER SYSTEM SET primary_conninfo = '"+source+"'"); err == nil {
+				_, err = db.ExecContext(ctx, "SELECT pg_reload_conf()")
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func awaitTrue(ctx context.Context, n *cluster.Node, query string) error {
+	return sqlsystem.Await(ctx, n, func(ctx context.Context, n *cluster.Node) error {
+		answer, err := ask(ctx, n, query)
+		if err == nil && answer != "true" {
+			err = fmt.Errorf("this is still false: %s", query)
+		}
+		return err
+	})
+}
+
+// rebuild makes n a replica. If no other could be promoted, it is the primary again, with its data.
+func (s *servers) rebuild(ctx context.Context, c *cluster.Cluster, n *cluster.Node) (err error) {
+	if n == s.primary.Load() {
+		_ = n.Kill(ctx, "") // it may be down already
+		err = errors.Join(s.serve(ctx, n), n.Restart(ctx), follow(ctx, without(c.Nodes, n), n))
+	} else if err = n.Wipe(ctx); err == nil {
+		err = s.startReplica(ctx, n, true)
+	}
+	if err != nil {
+		return err
+	}
+	return sqlsystem.Await(ctx, n, s.ready)
+}
