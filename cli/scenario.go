@@ -57,7 +57,7 @@ type selection struct {
 	shard          shard
 }
 
-func (s *selection) declare(f *pflag.FlagSet) {
+func (s *selection) declareSelection(f *pflag.FlagSet) {
 	f.Var(&s.match, "match", "take the scenarios whose names match, such as '*~*failover*|*~set~*'")
 	f.Var(&s.exclude, "exclude", "leave out the scenarios whose names match")
 	f.Var(&s.shard, "shard", "take only the i-th of n shares, counted from 0 or from 1")
@@ -140,7 +140,7 @@ func listCommand(systems []System) *cobra.Command {
 	command := func(all ...*runFlags) *cobra.Command {
 		var s selection
 		cmd := &cobra.Command{Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error { return s.list(all) }}
-		s.declare(cmd.Flags())
+		s.declareSelection(cmd.Flags())
 		return cmd
 	}
 	var all []*runFlags

@@ -32,7 +32,7 @@ func newSweep(system System) *sweep {
 	f := s.sweepFlags
 	f.IntVar(&s.count, "test-count", 1, "run it `N` times, each with the next seed")
 	f.BoolVar(&s.keepGoing, "keep-going", false, "go on after a run that is not valid, as --match does")
-	s.selection.declare(f)
+	s.declareSelection(f)
 	f.String("flags-file", "", "take more flags from this `file`; those that are typed come first")
 	f.StringVar(&s.junit, "junit", "", "write the verdicts to this JUnit XML `file`")
 	f.BoolVar(&s.bundle, "bundle", false, "pack the runs' logs, histories and reports into a files.tgz in the store")

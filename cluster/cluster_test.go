@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/agent"
 )
 
 func TestMain(m *testing.M) { cluster.Main(func(context.Context) int { return m.Run() }) }
@@ -162,8 +163,7 @@ func TestSignalsReachAChildThatLeftItsGroup(t *testing.T) {
 func TestCutFailsIfProbesDisagree(t *testing.T) {
 	needLab(t)
 	c := start(t, cluster.Options{Nodes: 2})
-	const probePort = 9
-	err := c.Cut(t.Context(), "leaky", cluster.Cut{Links: []cluster.Link{{From: "n1", To: "n2"}}, OpenPorts: []int{probePort}})
+	err := c.Cut(t.Context(), "leaky", cluster.Cut{Links: []cluster.Link{{From: "n1", To: "n2"}}, OpenPorts: []int{agent.ProbePort}})
 	if err == nil || !strings.Contains(err.Error(), "n2 still hears n1") {
 		t.Errorf("got %v", err)
 	}

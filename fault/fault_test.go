@@ -39,7 +39,10 @@ func witness(httpAddr, udpAddr string) error {
 	var heard sync.Map
 	go func() {
 		for buf := make([]byte, 100); ; {
-			n, _, _ := udp.ReadFrom(buf)
+			n, from, _ := udp.ReadFrom(buf)
+			if buf[0] == '@' {
+				_, _ = udp.WriteTo(buf[:n], from)
+			}
 			heard.Store(string(buf[:n]), true)
 		}
 	}()
@@ -56,6 +59,8 @@ func witness(httpAddr, udpAddr string) error {
 		_, err := net.DialTimeout("tcp", r.FormValue("to"), 500*time.Millisecond)
 		fmt.Fprint(w, err == nil)
 	})
+	http.HandleFunc("/now", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, time.Now().UnixNano()) })
+	http.HandleFunc("/ping", ping)
 	return http.ListenAndServe(httpAddr, nil)
 }
 

@@ -12,7 +12,7 @@ import (
 
 func TestHazelcastCPIsValid(t *testing.T) {
 	for _, name := range []string{"reentrant-fenced-lock", "cp-cas-reference"} {
-		r := run(t, command(t, false, "run hazelcast --nodes 3 --nemesis partition-one --time-limit 14 --seed 1 -w "+name), check.Valid)
+		r := run(t, command(t, false, "run hazelcast --nodes 3 --nemesis partition-one --nemesis-interval 3 --time-limit 13 --seed 1 -w "+name), check.Valid)
 		if r.Operations.OK < 20 {
 			t.Errorf("%s: %+v", name, r.Operations)
 		}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"os"
@@ -14,10 +15,14 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/cluster"
 )
 
 // These tests run real clusters, two at a time, which also shows that runs can share a machine.
 func TestMain(m *testing.M) {
+	if os.Getenv(inLabVar) != "" && filepath.Base(os.Args[0]) != "faultline" {
+		cluster.Main(func(context.Context) int { return m.Run() })
+	}
 	testscript.Main(m, map[string]func(){"faultline": main})
 }
 
@@ -42,7 +47,8 @@ func command(t *testing.T, unprivileged bool, args string) *exec.Cmd {
 
 func skipIfUnavailable(t *testing.T, stderr string) {
 	t.Helper()
-	if strings.Contains(stderr, "links cannot be cut") || strings.Contains(stderr, "is not installed") {
+	if strings.Contains(stderr, "links cannot be cut") || strings.Contains(stderr, "is not installed") ||
+		strings.Contains(stderr, "preparing power-loss: ") || strings.Contains(stderr, "; to allow it: ") {
 		t.Skip(stderr)
 	}
 }
@@ -58,4 +64,14 @@ func run(t *testing.T, cmd *exec.Cmd, want check.Verdict) (r faultline.Result) {
 		t.Fatalf("want %v, got %v\n%s\n%.3000s", want, cmd.ProcessState, &stderr, out)
 	}
 	return r
+}
+
+// inLabVar marks a copy of the test binary that is to run in a lab.
+const inLabVar = "FAULTLINE_TEST_IN_LAB"
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -23,12 +23,12 @@ type Agent struct {
 	crashes   []Exit
 	killed    bool // between Kill and Restart, exits are expected
 	logged    map[string]int64
-	heard     map[string]bool
 	undo      []func()
 	// These are nil until a fault needs them.
-	line *delayLine
-	disk *mountedDisk
-	skew *clock.Skew
+	heard map[string]bool
+	line  *delayLine
+	disk  *mountedDisk
+	skew  *clock.Skew
 }
 
 // None is the argument or reply of a call that has none.
@@ -81,9 +81,6 @@ func (a *Agent) Init(s Setup, _ *None) error {
 	if a.setup = s; s.SparePort != 0 {
 		removeFilter()
 		a.atExit(removeFilter)
-	}
-	if s.ownsNetwork() {
-		return errors.Join(a.listenForProbes(), listenForEchoes())
 	}
 	return nil
 }

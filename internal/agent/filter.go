@@ -24,6 +24,12 @@ func (a *Agent) Filter(rules []Rule, _ *None) (err error) {
 	if !a.setup.ownsNetwork() {
 		return errors.New("a node on loopback has no firewall of its own")
 	}
+	if a.heard == nil {
+		if err := errors.Join(a.listenForProbes(), listenForEchoes()); err != nil {
+			return err
+		}
+		a.heard = map[string]bool{}
+	}
 	for _, r := range rules {
 		if r.Delay > 0 && a.line == nil {
 			if a.line, err = openDelayLine(); err != nil {

@@ -59,7 +59,7 @@ func (a *Agent) listenForProbes() error {
 				return
 			}
 			a.mu.Lock()
-			if len(a.heard) < 10_000 { // on a real network, anyone can send one
+			if a.heard != nil && len(a.heard) < 10_000 { // on a real network, anyone can send one
 				a.heard[string(buf[:n])] = true
 			}
 			a.mu.Unlock()

@@ -45,7 +45,7 @@ func ServeIfAsked() {
 	}
 	switch role {
 	case agentRole:
-		a := &Agent{logged: map[string]int64{}, heard: map[string]bool{}}
+		a := &Agent{logged: map[string]int64{}}
 		a.reapInBackground()
 		serve(a)
 		a.end()

@@ -89,11 +89,11 @@ func nameOf(path string) string {
 
 // makeStandIns makes as many nodes as there can be, so that a template may name any of them.
 func (f *File) makeStandIns() {
-	var real []*cluster.Node
+	var made []*cluster.Node
 	for _, name := range cluster.Names(cluster.MaxNodes) {
-		real = append(real, &cluster.Node{Name: name, Host: name, Dir: "/" + name})
+		made = append(made, &cluster.Node{Name: name, Host: name, Dir: "/" + name})
 	}
-	f.standIns = f.view(real)
+	f.standIns = f.view(made)
 	for _, n := range f.standIns {
 		n.ports = f.ports
 	}

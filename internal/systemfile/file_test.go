@@ -123,7 +123,7 @@ func TestErrorsNameTheLineAndField(t *testing.T) {
 		{text: clientOnly + "workloads: [lock]", want: ":3: workloads: it was already given on line 2"},
 		{text: clientOnly + "flags: {nemesis: kill}", want: ":3: flags.nemesis: use the field faults"},
 		{text: "", want: "is empty"},
-		{withStart + "  - server: [db]\n  - files:\n      a: |\n        x\n        {{.Adress}}", ":9: start[1].files.a: ", true},
+		{withStart + "  - server: [db]\n  - files:\n      a: |\n        x\n        {{.Hostname}}", ":9: start[1].files.a: ", true},
 		{withStart + "  - server: [db]\n  - files: {../a: x}", ":6: start[1].files.../a: a file must be within", true},
 		{withStart + "  - server: [./missing]", ":5: start[0].server[0]: ", true},
 		{withStart + "  - server: [db]\n  - server: [db]", ":6: start[1]: the server of line 5 is also called db", true},

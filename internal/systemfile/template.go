@@ -30,8 +30,8 @@ type node struct {
 
 type nodes []*node
 
-func (f *File) view(real []*cluster.Node) (all nodes) {
-	for i, n := range real {
+func (f *File) view(actual []*cluster.Node) (all nodes) {
+	for i, n := range actual {
 		all = append(all, &node{Name: n.Name, Host: n.Host, Dir: n.Dir, Number: i + 1, Here: f.dir, real: n})
 	}
 	for i, n := range all {

@@ -143,7 +143,7 @@ func (s *standIn) checkFields(r *http.Request) string {
 	if !known || r.Method != http.MethodPost || r.ParseForm() != nil {
 		return "no such call"
 	}
-	for _, field := range strings.Fields(required) {
+	for field := range strings.FieldsSeq(required) {
 		if r.PostForm.Get(field) == "" {
 			return field + " is missing"
 		}

@@ -34,7 +34,8 @@ public final class Member {
     public static void main(String[] args) throws IOException, InterruptedException {
         // Clients release what they do not hold on purpose, and each time would log a stack trace.
         Handler log = Logger.getLogger("").getHandlers()[0];
-        log.setFilter(line -> !(line.getThrown() instanceof IllegalMonitorStateException));
+        log.setFilter(line -> !(line.getThrown() instanceof IllegalMonitorStateException)
+            && !String.valueOf(line.getMessage()).contains("Could not release"));
         log.setLevel(Level.FINE);
         PERMITS.setLevel(Level.FINE);
         HazelcastInstance member = Hazelcast.newHazelcastInstance(config());
