@@ -22,8 +22,9 @@ def handle(request: dict[str, Any]) -> object:
         sentinels[request["session"]] = redis.Redis(node["host"], node["ports"]["26379"], socket_timeout=1)
         return None
     if op == "close":
-        return sentinels.pop(request["session"]).close()
-    host, port = sentinels[request["session"]].sentinel_get_master_addr_by_name("db")
+        sentinels.pop(request["session"]).close()
+        return None
+    host, port = sentinels[request["session"]].execute_command("SENTINEL GET-MASTER-ADDR-BY-NAME", "db")
     with redis.Redis(host, port, socket_timeout=request["timeout_ms"] / 1000, retry=Retry(NoBackoff(), 0)) as master:
         if op == "add":
             return master.sadd("set", request["value"])
