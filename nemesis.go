@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +33,8 @@ type faultValue struct {
 // injectFaults follows the plan until ctx ends, and then repairs what is in force.
 func (r *runner) injectFaults(ctx context.Context) {
 	var inForce []Step
-	start := time.Now()
+	start, rng := time.Now(), newRand(r.test.Seed, standInStream)
+	r.tookEffect = map[string]bool{}
 	for plan := r.plan; len(plan)+len(inForce) > 0; {
 		// Of steps that end together, the last to begin is repaired first.
 		slices.SortStableFunc(inForce, func(a, b Step) int { return cmp.Compare(b.end(), a.end()) })
@@ -45,10 +47,34 @@ func (r *runner) injectFaults(ctx context.Context) {
 		step := plan[0]
 		if plan = plan[1:]; !sleep(ctx, time.Until(start.Add(step.At))) {
 			plan = nil
-		} else if step, ok := r.inject(ctx, step); ok {
+		} else if step, ok := r.insist(ctx, step, rng); ok {
 			inForce = append(inForce, step)
 		}
 	}
+}
+
+// insist injects a step. A seed's step can aim at a node that another fault has taken out, so while its
+// fault has yet to take effect, others of that fault are drawn in its place.
+func (r *runner) insist(ctx context.Context, step Step, rng *rand.Rand) (Step, bool) {
+	const draws = 10
+	f := r.fault(step.Fault)
+	if r.test.Plan != nil || len(r.test.Faults) == 1 || f.Once || r.tookEffect[f.Name] {
+		return r.inject(ctx, step, step.For)
+	}
+	tried, owed := r.inject(ctx, step, step.For/2)
+	others := deck{test: &r.test, fault: f, rng: rng}
+	for i := 0; i < draws && !r.tookEffect[f.Name] && ctx.Err() == nil; i++ {
+		other, err := others.draw()
+		if err != nil || slices.Contains(other.Nodes, Leader) || slices.Equal(other.Nodes, tried.Nodes) {
+			continue
+		}
+		if owed {
+			r.repair(tried)
+		}
+		other.At, other.For = step.At, step.For
+		tried, owed = r.inject(ctx, other, 0)
+	}
+	return tried, owed
 }
 
 // sleep reports whether d passed before ctx ended.
@@ -65,10 +91,10 @@ func (r *runner) fault(name string) Fault {
 }
 
 // inject returns the step with its leader named, and whether it needs a repair.
-func (r *runner) inject(ctx context.Context, step Step) (Step, bool) {
+func (r *runner) inject(ctx context.Context, step Step, patience time.Duration) (Step, bool) {
 	value := faultValue{Shape: step.Shape, Nodes: slices.Clone(step.Nodes)}
 	if i := slices.Index(step.Nodes, Leader); i >= 0 {
-		leader, err := r.findLeader(ctx, step.For)
+		leader, err := r.findLeader(ctx, patience)
 		if err != nil {
 			if ctx.Err() == nil {
 				r.recordFault(startPrefix+step.Fault, value, fmt.Errorf("no leader was found: %w", err))
@@ -85,6 +111,7 @@ func (r *runner) inject(ctx context.Context, step Step) (Step, bool) {
 	value.Confirmed = err == nil
 	r.recordFault(startPrefix+step.Fault, value, err)
 	if err == nil {
+		r.tookEffect[step.Fault] = true
 		r.update(func(p *Progress) {
 			p.Faults = append(slices.Clip(p.Faults), step.Fault+": "+cmp.Or(value.Summary, fmt.Sprint(step.Nodes)))
 		})

@@ -218,3 +218,27 @@ func TestCrashIsNamedAndNoRecoveryIsUnknown(t *testing.T) {
 		t.Errorf("crashes %v, unrecovered %q", r.Crashes, r.Unrecovered)
 	}
 }
+
+func TestStepThatCannotTakeEffectIsReplaced(t *testing.T) {
+	var calls []string
+	picky := pretend("picky", &calls, nil)
+	picky.Inject = func(_ context.Context, _ *cluster.Cluster, step faultline.Step) (faultline.Effect, error) {
+		if calls = append(calls, "inject"); step.Shape != "b" {
+			return faultline.Effect{}, errors.New("that node is out")
+		}
+		return faultline.Effect{}, nil
+	}
+	replaced := false
+	for seed := range uint64(4) {
+		test := onCluster(t, idle, picky, pretend("other", new([]string), nil))
+		test.Seed, calls = seed, nil
+		r, err := faultline.Run(t.Context(), test)
+		if err != nil || r.Verdict != check.Valid || strings.ReplaceAll(strings.Join(calls, ""), "injectrepair", "") != "" {
+			t.Fatalf("seed %d: %+v, %v, after %v", seed, r, err, calls)
+		}
+		replaced = replaced || slices.ContainsFunc(r.Faults, func(s faultline.FaultSpan) bool { return !s.Confirmed })
+	}
+	if !replaced {
+		t.Error("no step failed")
+	}
+}

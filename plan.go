@@ -179,7 +179,8 @@ func (d *deck) draw() (Step, error) {
 
 // Each use of randomness has a stream of its own, so that one cannot shift another's choices.
 const (
-	planStream = iota
+	standInStream = iota - 1
+	planStream
 	paceStream
 	firstClientStream
 )

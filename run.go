@@ -99,6 +99,8 @@ type runner struct {
 	fail     context.CancelCauseFunc
 	recorder *recorder
 	cluster  *cluster.Cluster
+	// tookEffect marks the faults that have done so. It is the nemesis's own.
+	tookEffect map[string]bool
 	// collecting is held while logs are copied.
 	collecting sync.Mutex
 

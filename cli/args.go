@@ -43,7 +43,7 @@ func arrange(systems []System, args []string) ([]System, []string, error) {
 		own := agentCommand().Flags()
 		// Gorgon's nodes are given the same flags as its control.
 		line.flags = slices.DeleteFunc(line.flags, func(f typedFlag) bool { return line.gorgon && f.name != "" && own.Lookup(f.name) == nil })
-	} else if err := cmp.Or(line.addFlagsFile(known), line.addPlan()); err != nil {
+	} else if err := cmp.Or(line.addFlagsFile(known), line.addPlan(systems)); err != nil {
 		return nil, nil, err
 	}
 	if line.gorgon && line.words[0] == "run" && !line.has("match", "workload", "nemesis") {

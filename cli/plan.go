@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -42,7 +43,7 @@ func (r *runFlags) savePlan(dir string, t faultline.Test) error {
 }
 
 // addPlan adds what --plan says to a command line. A flag that was typed comes first.
-func (line *commandLine) addPlan() error {
+func (line *commandLine) addPlan(systems []System) error {
 	path := line.value("plan")
 	if path == "" {
 		return nil
@@ -51,8 +52,14 @@ func (line *commandLine) addPlan() error {
 	if err != nil {
 		return fmt.Errorf("--plan: %w", err)
 	}
+	if fixed, err := filepath.EvalSymlinks(path); err == nil { // store/latest is about to move
+		line.flags = append(line.flags, flagWith("plan", fixed))
+	}
 	if len(line.words) == 1 {
 		line.words = append(line.words, p.System)
+		if system, err := chooseSystem(p.System, systems); err == nil {
+			line.words[1] = system.Name
+		}
 	}
 	faults := cmp.Or(strings.Join(p.Faults(), ","), noFaults)
 	if line.has("nemesis") && line.value("nemesis") != faults {

@@ -36,6 +36,7 @@ type shrinker struct {
 	plan    *plan.Plan
 	anomaly string
 	dir     string
+	trials  int
 	status  *terminal.Status
 }
 
@@ -118,9 +119,14 @@ func (s *shrinker) planOf(c shrink.Case) *plan.Plan {
 	return &plan.Plan{System: s.plan.System, Settings: settings, Steps: c.Steps}
 }
 
-func (s *shrinker) fails(ctx context.Context, c shrink.Case) (bool, error) {
-	const name = "trial.yaml"
-	defer os.Remove(filepath.Join(s.dir, name))
+func (s *shrinker) fails(ctx context.Context, c shrink.Case) (failed bool, _ error) {
+	s.trials++
+	name := fmt.Sprintf("trial-%d.yaml", s.trials)
+	defer func() {
+		if !failed { // a run that is kept names its plan
+			_ = os.Remove(filepath.Join(s.dir, name))
+		}
+	}()
 	self, err := os.Executable()
 	if err := cmp.Or(err, s.planOf(c).Write(s.dir, name)); err != nil {
 		return false, err
@@ -135,7 +141,7 @@ func (s *shrinker) fails(ctx context.Context, c shrink.Case) (bool, error) {
 	} else if json.Unmarshal(out, &r) != nil || r.Dir == "" {
 		return false, fmt.Errorf("a run of %v gave no verdict (%w):\n%s", c, err, &stderr)
 	}
-	failed := slices.ContainsFunc(r.Anomalies, func(a check.Anomaly) bool { return a.Type == s.anomaly })
+	failed = slices.ContainsFunc(r.Anomalies, func(a check.Anomaly) bool { return a.Type == s.anomaly })
 	if failed {
 		s.status.Say("  %v: %s", c, s.anomaly)
 	} else {

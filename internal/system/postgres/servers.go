@@ -61,6 +61,9 @@ func (s *servers) start(ctx context.Context, c *cluster.Cluster) error {
 // startReplica copies the primary. The copy must be synced if a power loss could take it back.
 func (s *servers) startReplica(ctx context.Context, n *cluster.Node, sync bool) error {
 	primary := s.primary.Load()
+	if err := sqlsystem.Await(ctx, primary, s.ready); err != nil {
+		return err
+	}
 	backup := s.process("pg_basebackup", "-D", "db", "-R", "-X", "stream", "-c", "fast",
 		"-h", primary.Host, "-p", strconv.Itoa(primary.Port(port)), "-U", "postgres")
 	if !sync {
