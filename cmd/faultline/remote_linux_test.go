@@ -12,6 +12,22 @@ import (
 	"github.com/faultline/faultline/check"
 )
 
+// hostNames has a client that gives its host's name for every ID.
+const hostNames = `
+start: [{server: [sleep, 600]}]
+ready: {command: ["true"]}
+workloads: [unique-ids]
+faults: [none]
+flags: {time-limit: 2}
+client:
+  command:
+    - sh
+    - -c
+    - |
+      value='{"version": 1, "workloads": ["unique-ids"]}'
+      while IFS=:, read -r _ id _; do echo "{\"id\": $id, \"value\": $value}"; value="\"$(uname -n)\""; done
+`
+
 func TestRemoteAgents(t *testing.T) {
 	if !inLab(t) {
 		return
@@ -30,6 +46,12 @@ func TestRemoteAgents(t *testing.T) {
 		if text, err := os.ReadFile(filepath.Join(cmd.Dir, "store/latest", name)); err != nil || strings.Contains(string(text), secret) {
 			t.Errorf("%s is missing, or holds the secret: %v", name, err)
 		}
+	}
+
+	cmd = h.control("db.yaml --client-over-rpc")
+	must(t, os.WriteFile(filepath.Join(cmd.Dir, "db.yaml"), []byte(hostNames), 0o644))
+	if r := run(t, cmd, check.Invalid); len(r.Anomalies[0].Elements) != 3 {
+		t.Errorf("want each host's name as an ID, got %v", r.Anomalies[0].Elements)
 	}
 
 	cmd = h.control("-gorgon-rpc-password wrong -w getset")

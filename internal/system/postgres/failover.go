@@ -17,6 +17,9 @@ func (s *servers) failovers() []faultline.Fault {
 	return fault.Failovers(fault.FailoverOptions{
 		// A fast shutdown sends the replicas all that there is before it ends.
 		Graceful: s.failOver(func(ctx context.Context, n *cluster.Node) error {
+			if err := awaitTrue(ctx, n, "SELECT true"); err != nil { // another fault may just have restarted it
+				return err
+			}
 			return n.Run(ctx, s.process("pg_ctl", "stop", "-D", "db", "-m", "fast"))
 		}),
 		Hard:    s.failOver(func(ctx context.Context, n *cluster.Node) error { return n.Kill(ctx, "") }),
