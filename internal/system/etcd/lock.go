@@ -21,7 +21,7 @@ const leaseSeconds = 1
 // lock checks only the fencing tokens by default, since a lease can expire under its holder.
 func (s *settings) lock(open workload.Opener[*client], opts workload.LockOptions) faultline.Workload {
 	if opts.Fencing = true; s.exclusive {
-		opts.Hold = cmp.Or(opts.Hold, 2500*time.Millisecond) // long enough to outlast a lease
+		opts.Hold = cmp.Or(opts.Hold, 10*time.Second) // so that a fault finds a holder, and outlasts its lease
 	}
 	w := workload.Lock(open, opts)
 	if !s.exclusive {
