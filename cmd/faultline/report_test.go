@@ -66,7 +66,7 @@ func TestReportOfAStaleRead(t *testing.T) {
 	p.showsAtOnce(".lanes .culprit", culprit)
 	p.showsAtOnce("#order", a.Order[0].State)
 	p.showsAtOnce("#refused", culprit, a.Refused[0].Reason)
-	p.showsAtOnce("#command", "run etcd --nemesis partition-one --reads serializable", "--seed 1")
+	p.showsAtOnce("#command", "run etcd --workload register --nemesis partition-one --reads serializable", "--seed 1")
 	p.shows("#logs", "n1/etcd.log", "n3/etcd.log", "▶ stale read at")
 	if cuts := strings.Count(p.text("#faults .card:first-child .reach"), "cut"); cuts != 4 {
 		t.Errorf("one node of three is cut off, but %d links are shown as cut", cuts)

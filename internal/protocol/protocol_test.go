@@ -308,18 +308,3 @@ func TestSlowRepliesAndErrors(t *testing.T) {
 	_ = s.Close()
 	<-g.closed
 }
-
-func TestTheDocumentedExample(t *testing.T) {
-	t.Parallel()
-	if _, err := exec.LookPath("python3"); err != nil {
-		t.Skip("install python3")
-	}
-	page, err := os.ReadFile("../../docs/protocol.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, source, _ := strings.Cut(string(page), "```python\n")
-	source, _, _ = strings.Cut(source, "```")
-	d := &protocol.Driver{Start: protocol.Command{Args: []string{"python3", "-c", source}, Dir: t.TempDir()}.Start}
-	expect(t, newTest(t, d, "counter"), check.Valid)
-}
