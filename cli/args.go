@@ -34,9 +34,13 @@ func flagWith(name, value string) typedFlag { return typedFlag{name, "--" + name
 // arrange puts the words of a command that takes a system before its flags, and gives long flags two
 // dashes, since Gorgon's command lines do neither. It adds the system of a YAML file that is named.
 func arrange(systems []System, args []string) ([]System, []string, error) {
+	arranged := func(word string) bool { return slices.Contains([]string{"run", "list", "agent", "rpc"}, word) }
+	if !slices.ContainsFunc(args, arranged) { // check need not wait while every system's flags are declared
+		return systems, args, nil
+	}
 	known := knownFlags(systems)
 	line := split(args, known)
-	if len(line.words) == 0 || !slices.Contains([]string{"run", "list", "agent", "rpc"}, line.words[0]) {
+	if len(line.words) == 0 || !arranged(line.words[0]) {
 		return systems, args, nil
 	}
 	if line.words[0] == "agent" || line.words[0] == "rpc" {

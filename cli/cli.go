@@ -178,7 +178,8 @@ func execute(systems []System) (code int) {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	if len(systems) > 0 {
+	// Declaring every system's flags makes enough garbage for a collection, a quarter of a small check's time.
+	if checks := len(args) > 0 && args[0] == "check"; len(systems) > 0 && !checks {
 		root.AddCommand(runCommand(systems), listCommand(systems), matrixCommand(systems), shrinkCommand(), deployCommand(systems))
 	}
 	root.AddCommand(checkCommand(systems), reportCommand(), serveStoreCommand(), simulateCommand(), agentCommand(), doctorCommand())
