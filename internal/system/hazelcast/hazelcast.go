@@ -61,17 +61,17 @@ func (s *flags) build(opts cli.Options) (cli.Suite, error) {
 	for _, w := range cp {
 		suite.Groups["all-cp"] = append(suite.Groups["all-cp"], w.Name)
 	}
-	nodes, asked := cmp.Or(opts.Nodes, suite.Nodes), cmp.Or(opts.Workload, cp[0].Name)
-	if !slices.Contains(suite.Groups["all-cp"], asked) || s.unsafe {
+	m.cp = !s.unsafe && slices.Contains(suite.Groups["all-cp"], cmp.Or(opts.Workload, cp[0].Name))
+	switch nodes := cmp.Or(opts.Nodes, suite.Nodes); {
+	case !m.cp:
 		suite.DefaultFaults = []string{"partition-halves"} // a ring seldom gives two sides that both take writes
-	} else if nodes < 4 {
+	case nodes < 3:
+		return suite, fmt.Errorf("the CP subsystem needs at least 3 nodes, not %d", nodes)
+	case nodes == 3:
 		suite.DefaultFaults = []string{"partition"}
 	}
-	if m.cp = !s.unsafe && slices.Contains(suite.Groups["all-cp"], asked); m.cp {
+	if m.cp {
 		suite.Faults = []faultline.Fault{fault.Unavailable("kill", errNoPersistence), fault.Unavailable("power-loss", errNoPersistence)}
-		if nodes < 3 {
-			return suite, fmt.Errorf("the CP subsystem needs at least 3 nodes, not %d", nodes)
-		}
 	}
 	for _, w := range slices.Concat(cp, ap) {
 		w.Err = missing
