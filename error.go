@@ -16,9 +16,9 @@ type Error struct {
 	// Definite means that the request certainly took no effect, and never will. Marking a timeout so
 	// makes false alarms; leaving a refusal unmarked only weakens the check.
 	Definite bool
-	// Finding means that the reply is itself a violation, such as two rows for one key. The run is
+	// Anomaly means that the reply is itself a violation, such as two rows for one key. The run is
 	// then invalid, with an anomaly of this Type.
-	Finding bool
+	Anomaly bool
 	// Fields are recorded with an error that has a Type. They must suit encoding/json.
 	Fields map[string]any
 }
@@ -57,12 +57,12 @@ func completion(err error) (history.Type, history.Value) {
 	if known.Definite {
 		outcome = history.Fail
 	}
-	if known.Type == "" && !known.Finding {
+	if known.Type == "" && !known.Anomaly {
 		return outcome, history.String(err.Error())
 	}
 	record := map[string]any{"type": known.Type, "message": err.Error()}
-	if known.Finding {
-		record["finding"] = true
+	if known.Anomaly {
+		record["anomaly"] = true
 	}
 	withFields := map[string]any{}
 	maps.Copy(withFields, known.Fields)

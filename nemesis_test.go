@@ -214,8 +214,8 @@ func TestCrashIsNamedAndNoRecoveryIsUnknown(t *testing.T) {
 		return err
 	}
 	r := run(t, test, check.Unknown)
-	if len(r.Crashes) == 0 || r.Crashes[0] != (cluster.Crash{Node: "n3", Process: "server", Status: "exit status 7"}) || !strings.Contains(r.Unrecovered, "n3 was not ready") {
-		t.Errorf("crashes %v, unrecovered %q", r.Crashes, r.Unrecovered)
+	if len(r.Crashes) == 0 || r.Crashes[0] != (cluster.Crash{Node: "n3", Process: "server", Status: "exit status 7"}) || !strings.Contains(r.RecoveryError, "n3 was not ready") {
+		t.Errorf("crashes %v, unrecovered %q", r.Crashes, r.RecoveryError)
 	}
 }
 

@@ -30,7 +30,16 @@ type Result struct {
 	Faults []FaultSpan    `json:"faults,omitempty"`
 	// Crashes lists the servers that died when no fault had killed them.
 	Crashes []cluster.Crash `json:"crashes,omitempty"`
-	Ending
+
+	// Interrupted is set if the run was stopped early. It still healed and made its final reads.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Unfinished is set if it has no result of its own: it was killed, failed, or is still running.
+	Unfinished bool `json:"unfinished,omitempty"`
+	// RecoveryError says why the final reads could not be made.
+	RecoveryError string `json:"recovery_error,omitempty"`
+	// TeardownError is that of the workload's Teardown, which may have left something behind.
+	TeardownError string `json:"teardown_error,omitempty"`
+
 	Seed    uint64   `json:"seed"`
 	Command []string `json:"command,omitempty"`
 	// Report is the path of the run's report.html, or else ReportError says why it could not be
@@ -39,16 +48,12 @@ type Result struct {
 	ReportError string `json:"report_error,omitempty"`
 }
 
-// An Ending says how a run fell short of its plan, if it did.
-type Ending struct {
-	// Interrupted is set if it was stopped early. It still healed and made its final reads.
-	Interrupted bool `json:"interrupted,omitempty"`
-	// Killed is set if it has no result of its own: it was killed, failed, or is still running.
-	Killed bool `json:"killed,omitempty"`
-	// Unrecovered says why the final reads could not be made.
-	Unrecovered string `json:"unrecovered,omitempty"`
-	// Teardown is the error of the workload's Teardown, which may have left something behind.
-	Teardown string `json:"teardown,omitempty"`
+// An ending is the part of a Result that the history cannot tell.
+type ending struct {
+	Interrupted   bool `json:"interrupted"`
+	unfinished    bool
+	RecoveryError string `json:"recovery_error"`
+	TeardownError string `json:"teardown_error"`
 }
 
 // A FaultSpan is a step of the plan, as it happened.
@@ -79,13 +84,13 @@ func Check(ctx context.Context, dir string, checker check.Checker) (*Result, err
 		}
 		checker = *manifest.Check
 	}
-	var ending Ending
-	if err := store.ReadJSON(dir, store.ResultFile, &ending); errors.Is(err, fs.ErrNotExist) {
-		ending.Killed = true
+	var end ending
+	if err := store.ReadJSON(dir, store.ResultFile, &end); errors.Is(err, fs.ErrNotExist) {
+		end.unfinished = true
 	} else if err != nil {
 		return nil, err
 	}
-	r, _, err := judge(ctx, dir, manifest, ending, checker)
+	r, _, err := judge(ctx, dir, manifest, end, checker)
 	if err != nil {
 		return nil, err
 	}
@@ -97,8 +102,11 @@ func Check(ctx context.Context, dir string, checker check.Checker) (*Result, err
 
 // judge reads the history back from the disk, so a run and a later check see the very same thing.
 // It returns that history too, unless ctx ended before it was read.
-func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, checker check.Checker) (*Result, *history.History, error) {
-	r := &Result{Scenario: m.Scenario, Dir: dir, Ending: ending, Seed: m.Seed, Command: m.Command}
+func judge(ctx context.Context, dir string, m *store.Manifest, end ending, checker check.Checker) (*Result, *history.History, error) {
+	r := &Result{
+		Scenario: m.Scenario, Dir: dir, Seed: m.Seed, Command: m.Command,
+		Interrupted: end.Interrupted, Unfinished: end.unfinished, RecoveryError: end.RecoveryError, TeardownError: end.TeardownError,
+	}
 	h, err := store.ReadHistory(ctx, dir)
 	if err != nil && ctx.Err() != nil {
 		r.Result = check.Stopped(ctx, "reading the history")
@@ -106,7 +114,7 @@ func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, ch
 	} else if err != nil {
 		return nil, nil, err
 	}
-	h.Unfinished = h.Unfinished || ending.Killed || ending.Unrecovered != ""
+	h.Unfinished = h.Unfinished || r.Unfinished || r.RecoveryError != ""
 	r.Operations, r.Errors = h.Tally(), countErrors(h)
 	if err := r.readFaults(h); err != nil {
 		return nil, nil, err
@@ -117,13 +125,13 @@ func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, ch
 	}); err != nil {
 		return nil, nil, err
 	}
-	if found := findings(h); len(found) > 0 {
+	if found := badReplies(h); len(found) > 0 {
 		if r.Anomalies = append(found, r.Anomalies...); r.Verdict != check.Invalid {
-			r.Verdict, r.Summary = check.Invalid, "a client got a reply that no correct database gives"
+			r.Verdict, r.Cause, r.Summary = check.Invalid, "", "a client got a reply that no correct database gives"
 		}
 	}
-	if why := r.doubt(h, m.Faults); why != "" && r.Verdict == check.Valid {
-		r.Verdict, r.Summary = check.Unknown, why
+	if cause, why := r.doubt(h, m.Faults); cause != "" && r.Verdict == check.Valid {
+		r.Verdict, r.Cause, r.Summary = check.Unknown, cause, why
 	}
 	if r.Anomalies == nil {
 		r.Anomalies = []check.Anomaly{}
@@ -132,16 +140,16 @@ func judge(ctx context.Context, dir string, m *store.Manifest, ending Ending, ch
 }
 
 // doubt says why a history that its checker allows is still no pass, or returns "".
-func (r *Result) doubt(h *history.History, faults []string) string {
+func (r *Result) doubt(h *history.History, faults []string) (check.Cause, string) {
 	if untested, ok := check.Untested(h); ok {
-		return untested.Summary
+		return untested.Cause, untested.Summary
 	}
-	if r.Unrecovered != "" {
-		return "no violation was found, but the system did not recover"
+	if r.RecoveryError != "" {
+		return check.NotRecovered, "no violation was found, but the system did not recover"
 	}
 	for _, name := range faults {
 		why := ""
-		if !r.Interrupted && !r.Killed { // else its turn may not have come
+		if !r.Interrupted && !r.Unfinished { // else its turn may not have come
 			why = "its turn never came; lengthen --time-limit or shorten --nemesis-interval"
 		}
 		for _, span := range r.Faults {
@@ -150,10 +158,10 @@ func (r *Result) doubt(h *history.History, faults []string) string {
 			}
 		}
 		if why != "" && !slices.ContainsFunc(r.Faults, func(s FaultSpan) bool { return s.Fault == name && s.Confirmed }) {
-			return fmt.Sprintf("no violation was found, but %s never took effect: %s", name, why)
+			return check.FaultMissed, fmt.Sprintf("no violation was found, but %s never took effect: %s", name, why)
 		}
 	}
-	return ""
+	return "", ""
 }
 
 func countErrors(h *history.History) map[string]int {
@@ -172,11 +180,11 @@ func countErrors(h *history.History) map[string]int {
 	return counts
 }
 
-// findings returns an anomaly for each type of error that a client marked as a finding.
-func findings(h *history.History) (anomalies []check.Anomaly) {
+// badReplies returns an anomaly for each type of error that a client marked as one.
+func badReplies(h *history.History) (anomalies []check.Anomaly) {
 	for i := range h.Ops {
 		op := &h.Ops[i]
-		if op.Error.Get("finding") != history.Bool(true) {
+		if op.Error.Get("anomaly") != history.Bool(true) {
 			continue
 		}
 		kind := cmp.Or(errorText(op.Error), "bad-reply")

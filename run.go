@@ -40,7 +40,7 @@ func Run(ctx context.Context, t Test) (*Result, error) {
 	logs := store.NewLogIndex(dir)
 	noteLogs := func() { logs.Note(time.Since(r.recorder.start)) }
 	stopNoting := every(50*time.Millisecond, noteLogs)
-	ending := r.record(ctx)
+	end := r.record(ctx)
 	stopNoting()
 	noteLogs()
 
@@ -50,13 +50,13 @@ func Run(ctx context.Context, t Test) (*Result, error) {
 		r.enter(Checking)
 		limited, stop := t.Limits.Apply(r.ctx)
 		defer stop()
-		result, h, err = judge(limited, dir, manifest, ending, t.Workload.Checker)
+		result, h, err = judge(limited, dir, manifest, end, t.Workload.Checker)
 	}
 	if err == nil {
 		err = store.WriteJSON(dir, store.ResultFile, result)
 	}
 	if err != nil {
-		r.reportFailure(manifest, ending, err)
+		r.reportFailure(manifest, end, err)
 		return nil, fmt.Errorf("%w\nWhat was recorded is in %s", err, dir)
 	}
 	if err := writeReport(result, h); err != nil {
@@ -78,13 +78,13 @@ func writeReport(result *Result, h *history.History) error {
 
 // reportFailure keeps the harness's error, and draws what was recorded. The disk may be the very
 // trouble, so its own errors would only hide the one that matters.
-func (r *runner) reportFailure(m *store.Manifest, ending Ending, failure error) {
+func (r *runner) reportFailure(m *store.Manifest, end ending, failure error) {
 	if store.WriteFile(r.dir, store.FailureFile, []byte(failure.Error()+"\n")) != nil {
 		return
 	}
 	ctx, stop := r.test.Limits.Apply(context.Background())
 	defer stop()
-	if result, h, err := judge(ctx, r.dir, m, ending, report.NoChecker); err == nil {
+	if result, h, err := judge(ctx, r.dir, m, end, report.NoChecker); err == nil {
 		_ = writeReport(result, h)
 	}
 }

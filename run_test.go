@@ -205,7 +205,7 @@ func TestClientFailureKeepsTheHistory(t *testing.T) {
 		if tally := latest(t, test).Tally(); tally.OK < 19 || tally.Info != 1 {
 			t.Errorf("the history holds %+v", tally)
 		}
-		if r, err := faultline.Check(t.Context(), filepath.Join(test.Store, "latest"), nil); err != nil || !r.Killed || r.Verdict != check.Valid {
+		if r, err := faultline.Check(t.Context(), filepath.Join(test.Store, "latest"), nil); err != nil || !r.Unfinished || r.Verdict != check.Valid {
 			t.Errorf("checking it again gave %+v, %v", r, err)
 		}
 	}
@@ -217,8 +217,8 @@ func TestTeardown(t *testing.T) {
 		teardowns++
 		return errors.New("it is gone")
 	}
-	if r := run(t, test, check.Valid); r.Teardown != "it is gone" {
-		t.Errorf("the result notes %q", r.Teardown)
+	if r := run(t, test, check.Valid); r.TeardownError != "it is gone" {
+		t.Errorf("the result notes %q", r.TeardownError)
 	}
 	test.Workload.Setup = func(context.Context, *faultline.Client) error { return errors.New("half done") }
 	if _, err := faultline.Run(t.Context(), test); err == nil || !strings.Contains(err.Error(), "half done") || teardowns != 2 {

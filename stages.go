@@ -12,7 +12,7 @@ import (
 )
 
 // record takes the run through every stage before the check. stop ends the clients early.
-func (r *runner) record(stop context.Context) (ending Ending) {
+func (r *runner) record(stop context.Context) (end ending) {
 	defer r.recorder.close()
 	r.enter(Starting)
 	// These are apart so that a listener that blocks, as on a full pipe, cannot hold up the history.
@@ -27,7 +27,7 @@ func (r *runner) record(stop context.Context) (ending Ending) {
 		var err error
 		if r.cluster, err = cluster.Start(r.ctx, cluster.Options{Nodes: r.test.Nodes, LogDir: filepath.Join(r.dir, store.NodesDir)}); err != nil {
 			r.fail(fmt.Errorf("making the nodes: %w", err))
-			return ending
+			return end
 		}
 		defer r.stopCluster(every(100*time.Millisecond, r.collect))
 		if err := r.startSystem(ctx); err != nil && stop.Err() == nil {
@@ -42,7 +42,7 @@ func (r *runner) record(stop context.Context) (ending Ending) {
 	if r.test.Workload.Teardown != nil && ctx.Err() == nil {
 		defer func() {
 			if err := r.tearDown(seats[:1]); err != nil {
-				ending.Teardown = err.Error()
+				end.TeardownError = err.Error()
 			}
 		}()
 	}
@@ -51,15 +51,15 @@ func (r *runner) record(stop context.Context) (ending Ending) {
 		r.fail(err)
 	}
 	if ctx.Err() != nil {
-		return Ending{Interrupted: true}
+		return ending{Interrupted: true}
 	}
 
 	r.runWorkload(ctx, seats)
-	ending.Interrupted = stop.Err() != nil
+	end.Interrupted = stop.Err() != nil
 	if err := r.finish(seats); err != nil {
-		ending.Unrecovered = err.Error()
+		end.RecoveryError = err.Error()
 	}
-	return ending
+	return end
 }
 
 // every calls f at each interval, until stop is called.

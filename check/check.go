@@ -55,20 +55,35 @@ func (v *Verdict) UnmarshalText(name []byte) error {
 	return nil
 }
 
+// A Cause says why a verdict is Unknown. Later releases may add more.
+type Cause string
+
+// The causes. Only a run has the last two.
+const (
+	NothingTested Cause = "nothing-tested" // no operation gave the checker anything to judge
+	LimitReached  Cause = "limit-reached"  // the check ran out of time or memory, or was interrupted
+	Ambiguous     Cause = "ambiguous"      // the history lacks what would tell a violation from none
+	NotRecovered  Cause = "not-recovered"  // the system did not serve the final reads
+	FaultMissed   Cause = "fault-missed"   // a fault that was asked for never took effect
+)
+
 // A Result is a verdict and its evidence, as plain data.
 type Result struct {
 	Verdict Verdict `json:"verdict"`
-	// Summary is a phrase to follow the verdict, such as "not linearizable". After Unknown it says
-	// why, and what to change.
+	// Summary is a phrase to follow the verdict, such as "not linearizable". It is for people, and
+	// its wording can change.
 	Summary string `json:"summary"`
+	// Cause is set if the verdict is Unknown.
+	Cause Cause `json:"cause,omitempty"`
 	// Anomalies is empty unless the verdict is Invalid. The plainest comes first.
 	Anomalies []Anomaly `json:"anomalies"`
 	// Notes are sentences on what was assumed, left unchecked, or seen without being a violation.
 	Notes []string `json:"notes,omitempty"`
 	// Counts holds the checker's own figures, such as "keys".
 	Counts map[string]int `json:"counts,omitempty"`
-	// RuledOut lists the consistency levels that the history was shown to break, and NotRuledOut
-	// the strongest ones that were checked and not broken.
+	// Levels are the consistency levels that decide the verdict. RuledOut lists all that the history
+	// was shown to break, and NotRuledOut the strongest ones that were checked and not broken.
+	Levels      []string `json:"levels,omitempty"`
 	RuledOut    []string `json:"ruled_out,omitempty"`
 	NotRuledOut []string `json:"not_ruled_out,omitempty"`
 	// Exhaustive is set by a checker with a search that is limited in steps. False means that it
@@ -136,19 +151,19 @@ type Mismatch struct {
 // Stopped is the result of a check that ctx cut short while it was at the given work, such as
 // "searching key 7".
 func Stopped(ctx context.Context, work string) Result {
-	return Result{Summary: fmt.Sprintf("stopped while %s: %v", work, context.Cause(ctx))}
+	return Result{Cause: LimitReached, Summary: fmt.Sprintf("stopped while %s: %v", work, context.Cause(ctx))}
 }
 
 // Untested returns an Unknown result, and true, if no operation in h succeeded. Such a history
 // breaks no model, and shows nothing.
 func Untested(h *history.History) (Result, bool) {
 	if len(h.Ops) == 0 {
-		return Result{Summary: "the history has no operations, so nothing was tested"}, true
+		return untestedBecause("the history has no operations"), true
 	}
 	for i := range h.Ops {
 		if h.Ops[i].Outcome == history.OK {
 			return Result{}, false
 		}
 	}
-	return Result{Summary: "no operation succeeded, so nothing was tested"}, true
+	return untestedBecause("no operation succeeded"), true
 }

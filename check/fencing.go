@@ -74,7 +74,7 @@ func judgeFencing(s *scan) (Result, error) {
 	case compared == 0:
 		return untestedBecause("no acquire that succeeded came after another"), nil
 	case unjudged > 0:
-		return Result{Summary: "two processes got one token, and may be one client; give --concurrency N if the client is the process mod N"}, nil
+		return Result{Cause: Ambiguous, Summary: "two processes got one token, and may be one client; give --concurrency N if the client is the process mod N"}, nil
 	}
 	return Result{Verdict: Valid, Summary: "each new holder's fencing token was higher", Counts: map[string]int{"acquires": len(acquires)}}, nil
 }

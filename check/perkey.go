@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -24,8 +23,8 @@ const (
 // PerKey splits a history by each operation's Key, and gives the parts to c, several at a time.
 //
 // The whole is Invalid if any key is, and otherwise Unknown if any key is. The exception is a key
-// whose Summary ends in "nothing was tested", as that of [Untested] does: it is only noted, so long as
-// some other key was tested. If c refuses any key, PerKey returns the first such key's error.
+// whose Cause is [NothingTested]: it is only noted, so long as some other key was tested. If c refuses
+// any key, PerKey returns the first such key's error.
 func PerKey(c Checker) Checker {
 	return Func(func(ctx context.Context, h *history.History) (Result, error) {
 		parts, ok := splitByKey(ctx, h)
@@ -119,9 +118,7 @@ func (p *keyPart) check(ctx context.Context, c Checker, h history.History) {
 	p.result, p.err = c.Check(ctx, &h)
 }
 
-func (r *Result) untested() bool {
-	return r.Verdict == Unknown && strings.HasSuffix(r.Summary, nothingTested)
-}
+func (r *Result) untested() bool { return r.Verdict == Unknown && r.Cause == NothingTested }
 
 func mergeKeys(parts []keyPart) Result {
 	var untested []*keyPart
@@ -143,6 +140,8 @@ func mergeKeys(parts []keyPart) Result {
 	first := deciding[0]
 	r := Result{
 		Verdict:   first.result.Verdict,
+		Cause:     first.result.Cause,
+		Levels:    first.result.Levels,
 		Summary:   fmt.Sprintf("on key %.60s, %s", first.key, first.result.Summary),
 		Anomalies: mergeAnomalies(tested[Invalid]),
 		Notes:     mergeNotes(parts),

@@ -160,7 +160,7 @@ func (s *queueScan) checkLoss() Result {
 
 	r := Result{Verdict: Valid, Summary: "the queue lost nothing, and delivered only what was enqueued"}
 	unsure := func(why string) Result {
-		return Result{Summary: fmt.Sprintf("the queue did not deliver %s, but %s", counted(len(missing), "acknowledged element"), why)}
+		return Result{Cause: Ambiguous, Summary: fmt.Sprintf("the queue did not deliver %s, but %s", counted(len(missing), "acknowledged element"), why)}
 	}
 	switch {
 	case s.delivered == 0 && (due == 0 || final == nil):

@@ -15,8 +15,6 @@ const (
 	maxElements = 10
 	// maxWitnesses is how many operations of one sort a witness shows, where many play a part.
 	maxWitnesses = 4
-	// nothingTested ends the Summary of an Unknown that had no evidence to judge. See [PerKey].
-	nothingTested = "nothing was tested"
 )
 
 // A scanner is a [Checker] that needs no search, only a few passes over the history.
@@ -74,7 +72,7 @@ func (c scanner) Check(ctx context.Context, h *history.History) (Result, error) 
 			r.Anomalies = append(r.Anomalies, f.Anomaly)
 			phrases = append(phrases, counted(f.Count, f.noun))
 		}
-		r.Verdict, r.Summary = Invalid, strings.Join(phrases, ", ")
+		r.Verdict, r.Cause, r.Summary = Invalid, "", strings.Join(phrases, ", ")
 		if s.cut {
 			r.Notes = append(r.Notes, "The check was stopped early, so there may be more anomalies.")
 		}
@@ -222,4 +220,6 @@ func (r *Result) noteIf(n int, noun, format string) {
 	}
 }
 
-func untestedBecause(why string) Result { return Result{Summary: why + ", so " + nothingTested} }
+func untestedBecause(why string) Result {
+	return Result{Cause: NothingTested, Summary: why + ", so nothing was tested"}
+}

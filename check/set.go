@@ -187,7 +187,7 @@ func (s *setScan) checkFinal(final *history.Op) Result {
 	r := Result{Verdict: Valid, Summary: "the set lost nothing, and holds only what was added"}
 	switch {
 	case missing > 0:
-		r = Result{Summary: fmt.Sprintf("the last read lacks %s, but the recording stopped early, so it may just be stale",
+		r = Result{Cause: Ambiguous, Summary: fmt.Sprintf("the last read lacks %s, but the recording stopped early, so it may just be stale",
 			counted(missing, "acknowledged element"))}
 	case seen == 0:
 		r = untestedBecause("no add was acknowledged before the final read, or seen by any read")

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/store"
 	"github.com/faultline/faultline/internal/supervisor"
-	"github.com/faultline/faultline/internal/terminal"
 )
 
 // bundleVar names the file in which the worker lists its runs. The supervisor packs them, so that
@@ -38,7 +38,7 @@ func (s *sweep) bundled(start func() error) error {
 	if err := pack(bundle, s.base.Store, list); err != nil {
 		return exitWith(report(fmt.Errorf("packing the bundle: %w", err), exitFailed))
 	}
-	fmt.Fprintln(os.Stderr, "Bundle:", terminal.Clean(bundle))
+	fmt.Fprintln(os.Stderr, "Bundle:", escape.Line(bundle))
 	return code
 }
 

@@ -20,9 +20,9 @@ import (
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/internal/agent"
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/protocol"
 	"github.com/faultline/faultline/internal/supervisor"
-	"github.com/faultline/faultline/internal/terminal"
 	"github.com/faultline/faultline/internal/version"
 	"github.com/faultline/faultline/workload"
 )
@@ -147,7 +147,7 @@ func report(err error, code int) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "faultline:", terminal.CleanLines(err.Error()))
+	fmt.Fprintln(os.Stderr, "faultline:", escape.Lines(err.Error()))
 	return code
 }
 

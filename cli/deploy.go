@@ -11,9 +11,9 @@ import (
 
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/internal/deploy"
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/shell"
 	"github.com/faultline/faultline/internal/store"
-	"github.com/faultline/faultline/internal/terminal"
 )
 
 func deployCommand(systems []System) *cobra.Command {
@@ -48,7 +48,7 @@ func engineCommand(engine, title string, systems []System) *cobra.Command {
 			if err := d.Write(dir); err != nil {
 				return err
 			}
-			fmt.Println(terminal.Clean(fmt.Sprintf("Edit the files in %s, and then run %s",
+			fmt.Println(escape.Line(fmt.Sprintf("Edit the files in %s, and then run %s",
 				filepath.Join(dir, "workloads"), shell.Join([]string{filepath.Join(dir, "up.sh")}))))
 			return nil
 		},

@@ -10,8 +10,8 @@ import (
 
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/fault"
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/supervisor"
-	"github.com/faultline/faultline/internal/terminal"
 )
 
 func doctorCommand() *cobra.Command {
@@ -30,7 +30,7 @@ func doctorCommand() *cobra.Command {
 func doctor(ctx context.Context) int {
 	say := func(feature, works string, err error) {
 		if err != nil {
-			fmt.Printf("no   %-10s %s\n", feature, terminal.CleanLines(err.Error()))
+			fmt.Printf("no   %-10s %s\n", feature, escape.Lines(err.Error()))
 		} else {
 			fmt.Printf("yes  %-10s %s\n", feature, works)
 		}

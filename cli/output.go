@@ -10,6 +10,7 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/terminal"
 )
 
@@ -97,6 +98,6 @@ func printJSON(v any) error {
 		return err
 	}
 	// JSON lets some control characters stand in a string. Their escapes mean the same.
-	_, err := fmt.Println(terminal.Clean(string(bytes.TrimSpace(line.Bytes()))))
+	_, err := fmt.Println(escape.Line(string(bytes.TrimSpace(line.Bytes()))))
 	return err
 }

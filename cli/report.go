@@ -13,10 +13,10 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/escape"
 	pages "github.com/faultline/faultline/internal/report"
 	"github.com/faultline/faultline/internal/store"
 	"github.com/faultline/faultline/internal/supervisor"
-	"github.com/faultline/faultline/internal/terminal"
 )
 
 func reportCommand() *cobra.Command {
@@ -58,7 +58,7 @@ func reportAgain(ctx context.Context, dir string) int {
 		err = store.WriteFile(dir, store.ReportFile, page)
 	}
 	if err == nil {
-		fmt.Println(terminal.Clean(filepath.Join(dir, store.ReportFile)))
+		fmt.Println(escape.Line(filepath.Join(dir, store.ReportFile)))
 	}
 	return report(err, exitFailed)
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/faultline/faultline"
-	"github.com/faultline/faultline/internal/terminal"
+	"github.com/faultline/faultline/internal/escape"
 )
 
 // A scenario is a workload under some faults, which are as --nemesis takes them.
@@ -171,7 +171,7 @@ func (s *selection) list(systems []*runFlags) error {
 	}
 	kept, err := s.filter(all)
 	for _, sc := range share(kept, s.shard) {
-		fmt.Println(terminal.Clean(sc.String()))
+		fmt.Println(escape.Line(sc.String()))
 	}
 	return err
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/serve"
-	"github.com/faultline/faultline/internal/terminal"
 )
 
 func serveStoreCommand() *cobra.Command {
@@ -41,7 +41,7 @@ func serveStoreCommand() *cobra.Command {
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			fmt.Printf("Serving %s at http://%s/\n", terminal.Clean(folder), listener.Addr())
+			fmt.Printf("Serving %s at http://%s/\n", escape.Line(folder), listener.Addr())
 
 			server := &http.Server{Handler: serve.Handler(root, local), ReadHeaderTimeout: 10 * time.Second}
 			defer server.Close()

@@ -20,6 +20,7 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/plan"
 	"github.com/faultline/faultline/internal/shell"
 	"github.com/faultline/faultline/internal/shrink"
@@ -164,7 +165,7 @@ func (s *shrinker) print(best shrink.Result) error {
 			"time_limit": best.Limit, "concurrency": best.Clients, "failures": best.Failures, "tries": best.Tries,
 		})
 	}
-	fmt.Print(terminal.CleanLines(fmt.Sprintf("%v: %s in %d of %d runs.\n\n%s\nRun it: %s\n",
+	fmt.Print(escape.Lines(fmt.Sprintf("%v: %s in %d of %d runs.\n\n%s\nRun it: %s\n",
 		best.Case, s.anomaly, best.Failures, best.Tries, text, shell.Join(command))))
 	return nil
 }

@@ -202,3 +202,13 @@ func (v *Value) UnmarshalJSON(text []byte) error {
 	*v = unpacked(s)
 	return err
 }
+
+// IsSet reports whether v is a set. Its items come sorted, and not in the order that they were written.
+func (v Value) IsSet() bool { return v.tag() == packed.Set }
+
+// Append returns a list of v's [Value.Items] and then item. It is as fast as copying bytes.
+func (v Value) Append(item Value) Value {
+	b := packed.Open(make([]byte, 0, 512), packed.List)
+	b = append(append(b, v.items()...), item.bytes()...)
+	return Value{string(packed.Close(b, 0))}
+}

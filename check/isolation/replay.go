@@ -68,7 +68,7 @@ func checkInternal(ctx context.Context, h *history.History) (check.Result, error
 }
 
 func noMicroOps() check.Result {
-	return check.Result{Summary: "no transaction with a micro-op succeeded, so nothing was tested"}
+	return check.Result{Cause: check.NothingTested, Summary: "no transaction with a micro-op succeeded, so nothing was tested"}
 }
 
 // A player plays one transaction after another forward.

@@ -28,7 +28,7 @@ func (j *judge) result(ctx context.Context, stopped bool) (check.Result, error) 
 		return check.Stopped(ctx, "checking "+phrase(asked)), nil
 	}
 
-	r := check.Result{Counts: j.counts()}
+	r := check.Result{Levels: asked, Counts: j.counts()}
 	var doubtful []string
 	r.RuledOut, r.NotRuledOut, doubtful = j.standing()
 	if len(doubtful) > 0 {

@@ -54,7 +54,7 @@ func (c *checker) Check(ctx context.Context, h *history.History) (check.Result, 
 	if result.Verdict == check.Valid && !slices.ContainsFunc(t.parts, (*part).observes) {
 		result.Notes = append(result.Notes, "Only writes succeeded, and any order of those is legal, so this shows nothing.")
 	}
-	result.Counts = map[string]int{"keys": len(t.parts)}
+	result.Levels, result.Counts = []string{c.Level.String()}, map[string]int{"keys": len(t.parts)}
 	if n := len(t.partsThatAre(check.Invalid)); n > 0 && c.Level == Linearizable {
 		result.Counts["invalid_keys"] = n
 	}

@@ -61,7 +61,7 @@ func numbers(ops []history.Op) (ns []int) {
 }
 
 func TestAnomalies(t *testing.T) {
-	register, fenced := CASRegister(null, Options{}), Lock(LockRules{Limit: 2, Fenced: true}, Options{})
+	register, fenced := CASRegister(null, Options{}), Lock(LockRules{AcquireLimit: 2, Fencing: true}, Options{})
 	for _, test := range []struct {
 		checker   check.Checker
 		text, typ string
@@ -204,7 +204,7 @@ func TestRefusals(t *testing.T) {
 		{KV(Options{}), "0 get 1", "line 2: the value of a kv get must be a string, not 1"},
 		{KV(Options{}), "0 append nil", "line 1: the value of a kv append must be a string, not nil"},
 		{Mutex(Options{}), "0 lock", `knows acquire and release, but not "lock"`},
-		{Lock(LockRules{Fenced: true}, Options{}), "0 acquire :yes", "line 2: a fencing token must be an integer"},
+		{Lock(LockRules{Fencing: true}, Options{}), "0 acquire :yes", "line 2: a fencing token must be an integer"},
 		{Lock(LockRules{}, Options{}), "0 acquire?; 5 release", "line 2: process 0 retires here"},
 		{Semaphore(1, Options{}), "0 acquire?; 5 release", "--concurrency N"},
 	} {

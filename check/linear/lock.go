@@ -23,11 +23,11 @@ func parseLockOp(op *history.Op, model string) (lockOp, error) {
 
 // LockRules say what kind of lock [Lock] checks.
 type LockRules struct {
-	// Limit is how many times the owner may hold the lock at once. Zero means once.
-	Limit int
-	// Fenced means that an acquire's Output is a fencing token. Each owner's token must be above
+	// AcquireLimit is how many times the owner may hold the lock at once. Zero means once.
+	AcquireLimit int
+	// Fencing means that an acquire's Output is a fencing token. Each owner's token must be above
 	// all before it, and stay the same while it holds the lock. A token of 0 matches any.
-	Fenced bool
+	Fencing bool
 }
 
 type lockState struct {
@@ -40,10 +40,10 @@ type lockState struct {
 // release. The owner is an operation's Client, which outlasts a process. So a history that has an
 // Info completion, and does not name its clients, is refused.
 func Lock(rules LockRules, opts Options) check.Checker {
-	if rules.Limit < 0 {
-		return misuse(fmt.Errorf("a lock's limit cannot be %d", rules.Limit))
+	if rules.AcquireLimit < 0 {
+		return misuse(fmt.Errorf("a lock's limit cannot be %d", rules.AcquireLimit))
 	}
-	rules.Limit = max(rules.Limit, 1)
+	rules.AcquireLimit = max(rules.AcquireLimit, 1)
 	return ownerChecker(opts, &Model[lockState, lockOp]{
 		Parse: rules.parse, Step: rules.step, Describe: lockState.String, Explain: rules.explain,
 	})
@@ -51,7 +51,7 @@ func Lock(rules LockRules, opts Options) check.Checker {
 
 func (r LockRules) parse(op *history.Op) (lockOp, error) {
 	parsed, err := parseLockOp(op, "lock")
-	if err != nil || !r.Fenced || !parsed.acquire || op.Outcome != history.OK {
+	if err != nil || !r.Fencing || !parsed.acquire || op.Outcome != history.OK {
 		return parsed, err
 	}
 	var ok bool
@@ -71,7 +71,7 @@ func (r LockRules) step(s lockState, op lockOp) (lockState, bool) {
 		s.holds--
 		return s, s.holds > 0
 	}
-	legal := s.holds < r.Limit
+	legal := s.holds < r.AcquireLimit
 	s.owner, s.holds = op.client, s.holds+1
 	if op.token == 0 || op.token == s.token {
 		return s, legal
@@ -87,8 +87,8 @@ func (r LockRules) explain(s lockState, op lockOp) string {
 		return fmt.Sprintf("client %d holds the lock", s.owner)
 	case !op.acquire:
 		return "the lock is already free"
-	case s.holds == r.Limit:
-		return fmt.Sprintf("client %d already holds the lock, and the limit is %d", s.owner, r.Limit)
+	case s.holds == r.AcquireLimit:
+		return fmt.Sprintf("client %d already holds the lock, and the limit is %d", s.owner, r.AcquireLimit)
 	case s.token != 0:
 		return fmt.Sprintf("its token is %d, but client %d holds the lock with token %d", op.token, s.owner, s.token)
 	}

@@ -105,7 +105,7 @@ func TestMisuseIsAnError(t *testing.T) {
 		"one of Step and Steps": New(twoSteps, Options{}),
 		"needs Equal":           New(noEqual, Options{}),
 		"0 permits":             Semaphore(0, Options{}),
-		"limit cannot be -1":    Lock(LockRules{Limit: -1}, Options{}),
+		"limit cannot be -1":    Lock(LockRules{AcquireLimit: -1}, Options{}),
 	} {
 		if _, err := c.Check(t.Context(), script(t, "0 read 0")); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

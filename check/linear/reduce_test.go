@@ -83,7 +83,7 @@ func TestReductionNeverMakesAValidHistoryInvalid(t *testing.T) {
 // Client 0 can have released (#4) before it acquired again (#2), since those are by two processes.
 // Dropping them as a pair would leave client 1 no moment in which to get its token.
 func TestPairsAcrossProcessesAreKept(t *testing.T) {
-	s := lockSpec(LockRules{Limit: 2, Fenced: true})
+	s := lockSpec(LockRules{AcquireLimit: 2, Fencing: true})
 	task := mustSplit(t, s, script(t, "0 acquire 1; 2 acquire 3; 4 release; 1 acquire 2; 1 release").WithClients(2))
 	ops := task.allOps()
 	keep := []bool{true, false, false, true, true}

@@ -128,8 +128,8 @@ func holdSpec(name string, checker func(Options) check.Checker, owned bool, allo
 
 func lockSpec(rules LockRules) *spec {
 	checker := func(opts Options) check.Checker { return Lock(rules, opts) }
-	s := holdSpec(fmt.Sprintf("lock %v", rules), checker, true, func(mine, all int) bool { return mine == all && mine < rules.Limit })
-	if !rules.Fenced {
+	s := holdSpec(fmt.Sprintf("lock %v", rules), checker, true, func(mine, all int) bool { return mine == all && mine < rules.AcquireLimit })
+	if !rules.Fencing {
 		return s
 	}
 	count := s.serve

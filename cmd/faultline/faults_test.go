@@ -62,7 +62,7 @@ func TestNodeThatCannotRestartIsUnknown(t *testing.T) {
 	out, _ := cmd.Output()
 	skipIfUnavailable(t, string(out))
 	var r faultline.Result
-	if json.Unmarshal(out, &r) != nil || cmd.ProcessState.ExitCode() != 2 || !strings.Contains(r.Unrecovered, "my data is corrupt") {
+	if json.Unmarshal(out, &r) != nil || cmd.ProcessState.ExitCode() != 2 || !strings.Contains(r.RecoveryError, "my data is corrupt") {
 		t.Errorf("%v\n%s", cmd.ProcessState, out)
 	}
 }

@@ -29,7 +29,7 @@ var models = []struct {
 	{"kv", linearFlags, ordered(func(_ Spec, o linear.Options) (check.Checker, error) { return linear.KV(o), nil })},
 	{"mutex", linearFlags, ordered(func(_ Spec, o linear.Options) (check.Checker, error) { return linear.Mutex(o), nil })},
 	{"lock", linearFlags + "acquire-limit fencing", ordered(func(s Spec, o linear.Options) (check.Checker, error) {
-		return linear.Lock(linear.LockRules{Limit: s.AcquireLimit, Fenced: s.Fencing}, o), nil
+		return linear.Lock(linear.LockRules{AcquireLimit: s.AcquireLimit, Fencing: s.Fencing}, o), nil
 	})},
 	{"semaphore", linearFlags + "permits", ordered(func(s Spec, o linear.Options) (check.Checker, error) {
 		if s.Permits == 0 {

@@ -65,7 +65,7 @@ type reply struct {
 	Error    *string        `json:"error,omitzero"`
 	Definite bool           `json:"definite,omitzero"`
 	Type     string         `json:"type,omitzero"`
-	Finding  bool           `json:"finding,omitzero"`
+	Anomaly  bool           `json:"anomaly,omitzero"`
 	Fields   map[string]any `json:"fields,omitzero"`
 }
 
@@ -89,7 +89,7 @@ func parseReply(line []byte) (r reply, err error) {
 		return r, errors.New(`it has neither a "value" nor an "error"`)
 	case r.Error != nil && r.Value != nil && string(r.Value) != "null":
 		return r, errors.New(`it has both a "value" and an "error"`)
-	case r.Error == nil && (r.Definite || r.Finding):
+	case r.Error == nil && (r.Definite || r.Anomaly):
 		return r, errors.New(`it describes an "error", but has none`)
 	}
 	return r, nil
@@ -99,13 +99,13 @@ func (r *reply) err() error {
 	if r.Error == nil {
 		return nil
 	}
-	return &faultline.Error{Err: errors.New(*r.Error), Type: r.Type, Definite: r.Definite, Finding: r.Finding, Fields: r.Fields}
+	return &faultline.Error{Err: errors.New(*r.Error), Type: r.Type, Definite: r.Definite, Anomaly: r.Anomaly, Fields: r.Fields}
 }
 
 func errorReply(id int64, err error) reply {
 	r := reply{ID: &id, Error: new(err.Error())}
 	if known, ok := errors.AsType[*faultline.Error](err); ok {
-		r.Definite, r.Type, r.Finding = known.Definite, known.Type, known.Finding
+		r.Definite, r.Type, r.Anomaly = known.Definite, known.Type, known.Anomaly
 		if _, unsuitable := json.Marshal(known.Fields); unsuitable == nil {
 			r.Fields = known.Fields
 		}

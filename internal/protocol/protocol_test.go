@@ -286,7 +286,7 @@ func TestSlowRepliesAndErrors(t *testing.T) {
 	if c := <-opened; c.ID != 7 || c.Rank != 3 || c.Node != c.Nodes[1] || !reflect.DeepEqual(c.Nodes, nodes) {
 		t.Errorf("the far side opened %+v", c)
 	}
-	sent := &faultline.Error{Err: errors.New("no"), Type: "deadlock", Definite: true, Finding: true, Fields: map[string]any{"code": json.Number("9007199254740993")}}
+	sent := &faultline.Error{Err: errors.New("no"), Type: "deadlock", Definite: true, Anomaly: true, Fields: map[string]any{"code": json.Number("9007199254740993")}}
 	g.gate <- sent
 	if got := s.Increase(t.Context(), 1); !reflect.DeepEqual(got, sent) {
 		t.Errorf("the error came as %#v", got)

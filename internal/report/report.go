@@ -66,10 +66,11 @@ type warning struct {
 // A runResult is the part of result.json that a page shows.
 type runResult struct {
 	check.Result
-	Faults                []faultSpan
-	Crashes               []struct{ Node, Process, Status string }
-	Interrupted, Killed   bool
-	Unrecovered, Teardown string
+	Faults                  []faultSpan
+	Crashes                 []struct{ Node, Process, Status string }
+	Interrupted, Unfinished bool
+	RecoveryError           string `json:"recovery_error"`
+	TeardownError           string `json:"teardown_error"`
 }
 
 // NoChecker stands in for the checker of a run that is to be drawn without being judged.
@@ -135,7 +136,7 @@ func catch(err *error) {
 
 func (v *view) page(r *check.Result, faults []faultSpan) *page {
 	p := &page{
-		Verdict: r.Verdict.String(), Summary: clip(r.Summary, maxSentence), Expected: expected(r), Advice: advice(r),
+		Verdict: r.Verdict.String(), Summary: clip(r.Summary, maxSentence), Expected: expected(r), Advice: advice[r.Cause],
 		RuledOut: r.RuledOut, Standing: standing(r), Timed: v.timed, Span: v.span,
 	}
 	for _, note := range r.Notes[:min(len(r.Notes), 50)] {
@@ -156,7 +157,7 @@ func (v *view) page(r *check.Result, faults []faultSpan) *page {
 
 func (p *page) noteEnding(r *runResult) {
 	switch {
-	case r.Killed:
+	case r.Unfinished:
 		p.warn("This run is unfinished: it was killed, failed, or is still going. The page shows the operations that it holds.", "")
 		if r.Verdict != check.Invalid {
 			p.Verdict, p.Advice = "unfinished", "Run it again, and let it finish."
@@ -167,14 +168,14 @@ func (p *page) noteEnding(r *runResult) {
 	case r.Interrupted:
 		p.warn("This run is unfinished: it was interrupted, and is judged on the operations that it holds.", "")
 	}
-	if r.Unrecovered != "" {
-		p.warn("The system did not recover, so there were no final reads.", r.Unrecovered)
+	if r.RecoveryError != "" {
+		p.warn("The system did not recover, so there were no final reads.", r.RecoveryError)
 	}
 	for _, crash := range r.Crashes[:min(len(r.Crashes), 5)] {
 		p.warn(fmt.Sprintf("%s on %s died (%s), and no fault killed it.", crash.Process, crash.Node, crash.Status), "")
 	}
-	if r.Teardown != "" {
-		p.warn("The teardown failed.", r.Teardown)
+	if r.TeardownError != "" {
+		p.warn("The teardown failed.", r.TeardownError)
 	}
 }
 

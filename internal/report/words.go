@@ -59,17 +59,10 @@ var promises = map[string]string{
 
 // expected says what the history was held to, if that was a level.
 func expected(r *check.Result) string {
-	levels := slices.Concat(r.RuledOut, r.NotRuledOut)
-	// An isolation checker's summary names the levels that were asked for. Any other lists that one first.
-	words := strings.FieldsFunc(r.Summary, func(c rune) bool { return c == ' ' || c == ',' })
-	i := slices.IndexFunc(words, func(word string) bool { return slices.Contains(levels, word) })
-	level := ""
-	switch {
-	case len(levels) > 0 && (levels[0] == "linearizable" || levels[0] == "sequential"):
-		level = levels[0]
-	case i >= 0:
-		level = words[i]
+	if len(r.Levels) == 0 {
+		return ""
 	}
+	level := r.Levels[max(0, slices.IndexFunc(r.Levels, func(level string) bool { return slices.Contains(r.RuledOut, level) }))]
 	base, more := level, ""
 	if rest, ok := strings.CutPrefix(level, "strong-session-"); ok {
 		base, more = rest, ". Each also follows the earlier ones of its own process"
@@ -96,24 +89,13 @@ func standing(r *check.Result) []string {
 	return levels
 }
 
-// remedies says what to change, by a phrase of an unknown's summary. The first that fits is taken.
-var remedies = []struct{ phrase, remedy string }{
-	{"did not recover", "Read the nodes' logs below. If the system only needs longer, raise --recovery-timeout."},
-	{"never came", "Lengthen --time-limit, or shorten --nemesis-interval."},
-	{"never took effect", "See the fault's error below, and what faultline doctor says that this machine allows."},
-	{"no operation succeeded", "Start with the commonest error below. If requests only need longer, raise --request-timeout."},
-	{"no operations", "Record at least one operation that succeeds."},
-	{"stopped while", "Raise --timeout or --max-memory, or record a shorter history with fewer clients on each key."},
-	{"stopped early", "Run it again, and let it make its final reads."},
-	{"nothing was tested", "Make sure that some writes succeed, and that a read succeeds after them."},
-	{"drain", "End the history with a drain that succeeds."},
-}
-
-func advice(r *check.Result) string {
-	for _, candidate := range remedies {
-		if r.Verdict == check.Unknown && strings.Contains(r.Summary, candidate.phrase) {
-			return candidate.remedy
-		}
-	}
-	return ""
+// advice says what to change after an unknown.
+var advice = map[check.Cause]string{
+	check.NothingTested: "Make sure that some writes succeed, and that a read succeeds after them. Start with the commonest error below; " +
+		"if requests only need longer, raise --request-timeout.",
+	check.LimitReached: "Raise --timeout or --max-memory, or record a shorter history with fewer clients on each key.",
+	check.Ambiguous:    "Record the test again, and let it end with a read or a drain that succeeds.",
+	check.NotRecovered: "Read the nodes' logs below. If the system only needs longer, raise --recovery-timeout.",
+	check.FaultMissed: "See the fault's error below, and what faultline doctor says that this machine allows. " +
+		"If its turn never came, lengthen --time-limit.",
 }

@@ -1,20 +1,21 @@
 package terminal
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/faultline/faultline/check"
-	"github.com/faultline/faultline/history"
 )
 
 // anomalies shows one example each of the first few types, and names the other types.
 func (p *Printer) anomalies(r *check.Result, types int, after func(*check.Anomaly)) {
+	format := "%v"
+	if p.all {
+		format = "%+v"
+	}
 	var seen, unshown []string
 	for i := range r.Anomalies {
 		a := &r.Anomalies[i]
@@ -24,7 +25,10 @@ func (p *Printer) anomalies(r *check.Result, types int, after func(*check.Anomal
 		}
 		switch {
 		case p.all || isNew && len(seen) <= types:
-			if p.anomaly(a); after != nil {
+			for line := range strings.SplitSeq(fmt.Sprintf(format, a), "\n") {
+				p.line("  %s", line)
+			}
+			if after != nil {
 				after(a)
 			}
 		case isNew:
@@ -34,152 +38,4 @@ func (p *Printer) anomalies(r *check.Result, types int, after func(*check.Anomal
 	if len(unshown) > 0 {
 		p.line("  Also found, and shown by faultline check --verbose: %s", strings.Join(unshown, ", "))
 	}
-}
-
-func (p *Printer) anomaly(a *check.Anomaly) {
-	title := a.Type
-	if !a.Key.IsZero() {
-		title += " on key " + p.cut(a.Key.String(), 40)
-	}
-	if a.Count > 1 {
-		title += fmt.Sprintf(" (one of %s)", humanize.Comma(int64(a.Count)))
-	}
-	p.line("  %s: %s", title, p.cut(a.Summary, 600))
-	p.witness(a)
-	for _, edge := range a.Edges {
-		p.line("    #%d -%s-> #%d: %s", edge.From, edge.Kind, edge.To, p.cut(edge.Evidence, 300))
-	}
-	if len(a.Assumes) > 0 {
-		p.line("    This rests on --%s.", strings.Join(a.Assumes, " and --"))
-	}
-}
-
-func (p *Printer) cut(s string, n int) string {
-	if p.all {
-		return s
-	}
-	return shorten(s, n)
-}
-
-// witness shows the operations as a table. Where a model was stepped through them, the legal order
-// comes first, with the state after each step, and then what could not come next.
-func (p *Printer) witness(a *check.Anomaly) {
-	place, remark := map[int]int{}, map[int]string{}
-	for i, step := range slices.Concat(a.Order, a.Refused) {
-		place[step.Op] = i - len(a.Order) - len(a.Refused) // ahead of the rest, which have 0
-		if remark[step.Op] = "state " + step.State; i >= len(a.Order) {
-			remark[step.Op] = "cannot come next: " + step.Reason
-		}
-	}
-	ops := slices.Clone(a.Ops)
-	slices.SortStableFunc(ops, func(x, y history.Op) int { return cmp.Compare(place[x.Invoke.Index], place[y.Invoke.Index]) })
-
-	// In a long witness, what matters is where the order breaks down.
-	const maxRows = 12
-	from, to := 0, len(ops)
-	if !p.all && len(ops) > maxRows {
-		from = max(0, min(len(a.Order)-maxRows/2, len(ops)-maxRows))
-		to = from + maxRows
-	}
-	timed := slices.ContainsFunc(ops, func(op history.Op) bool { return op.Complete.Time != ops[0].Invoke.Time })
-	keyed := a.Key.IsZero() && slices.ContainsFunc(ops, func(op history.Op) bool { return !op.Key.IsZero() })
-
-	var table strings.Builder
-	columns := tabwriter.NewWriter(&table, 0, 0, 2, ' ', tabwriter.DiscardEmptyColumns)
-	for _, op := range ops[from:to] {
-		cells := []string{fmt.Sprint("#", op.Invoke.Index), when(&op, timed), who(&op), op.Outcome.String(),
-			p.what(&op, keyed), p.cut(remark[op.Invoke.Index], 200)}
-		for i, cell := range cells {
-			cells[i] = Clean(cell)
-		}
-		fmt.Fprintln(columns, strings.Join(cells, "\v"))
-	}
-	_ = columns.Flush() // a Builder cannot fail
-	if from > 0 {
-		p.line("    (%d earlier steps; --verbose shows them)", from)
-	}
-	for row := range strings.Lines(table.String()) {
-		p.line("    %s", strings.TrimSuffix(row, "\n"))
-	}
-	if to < len(ops) {
-		p.line("    (%d more operations; --verbose shows them)", len(ops)-to)
-	}
-}
-
-// when gives an operation's span in time or, for a history that has no times, in events.
-func when(op *history.Op, timed bool) string {
-	at := func(m history.Moment) string {
-		if timed {
-			return fmt.Sprintf("%.4fs", m.Time.Seconds())
-		}
-		return fmt.Sprint(m.Index)
-	}
-	switch {
-	case op.Invoke == op.Complete:
-		return fmt.Sprint("line ", op.Invoke.Line)
-	case op.Outcome == history.Info:
-		return "from " + at(op.Invoke) + " on"
-	case timed:
-		return at(op.Invoke) + "-" + at(op.Complete)
-	}
-	return "events " + at(op.Invoke) + "-" + at(op.Complete)
-}
-
-func who(op *history.Op) string {
-	var s string
-	if op.Process != history.NoProcess {
-		s = fmt.Sprint("process ", op.Process)
-	}
-	if op.Client != op.Process {
-		s += fmt.Sprintf(" (client %d)", op.Client)
-	}
-	if op.Node != "" {
-		s += " on " + shorten(op.Node, 40)
-	}
-	return strings.TrimSpace(s)
-}
-
-// what gives an operation's function and its value: the reply's if there is one, else the request's.
-func (p *Printer) what(op *history.Op, withKey bool) string {
-	words := []string{shorten(op.F, 30)}
-	if withKey {
-		words = append(words, "key "+p.cut(op.Key.String(), 40)+":")
-	}
-	isRead := strings.EqualFold(op.F, "read") && op.Outcome == history.OK
-	switch {
-	case isRead || !op.Output.IsZero() && (op.Input.IsZero() || op.Input.IsList() && op.Output.IsList()):
-		words = append(words, p.value(op.Output))
-	case !op.Output.IsZero() && op.Output != op.Input:
-		words = append(words, p.value(op.Input), "->", p.value(op.Output))
-	case !op.Input.IsZero():
-		words = append(words, p.value(op.Input))
-	}
-	return strings.TrimSpace(strings.Join(words, " "))
-}
-
-// value shows v briefly. A transaction keeps every micro-op, and only its long reads are cut.
-func (p *Printer) value(v history.Value) string {
-	var microOps []string
-	for item := range v.Items() {
-		var f, key, value history.Value
-		isTriple := item.Unpack(&f, &key, &value)
-		name, isText := f.Text()
-		if !isTriple || !isText {
-			return p.tail(v, 12)
-		}
-		microOps = append(microOps, fmt.Sprintf("[%s %s %s]", name, p.cut(key.String(), 40), p.tail(value, 4)))
-	}
-	if len(microOps) == 0 {
-		return p.cut(v.String(), 70)
-	}
-	return p.cut(strings.Join(microOps, " "), 400)
-}
-
-// tail shows a long list by its last n elements, which are its newest.
-func (p *Printer) tail(v history.Value, n int) string {
-	items := slices.Collect(v.Items())
-	if p.all || len(items) <= n+1 {
-		return p.cut(v.String(), 70)
-	}
-	return p.cut("[… "+history.List(items[len(items)-n:]...).String()[1:], 70)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/shell"
 )
 
@@ -52,6 +53,6 @@ func (p *Printer) Matrix(rows []MatrixRow) {
 	p.line("")
 	p.line("A model that is not ruled out may still fall to a longer run. For each level's proofs:")
 	for _, row := range rows {
-		fmt.Fprintf(p.w, "  %s  # %s, %d committed\n", Clean(shell.Join([]string{row.Command[0], "check", row.Dir})), row.Isolation, row.Operations.OK)
+		fmt.Fprintf(p.w, "  %s  # %s, %d committed\n", escape.Line(shell.Join([]string{row.Command[0], "check", row.Dir})), row.Isolation, row.Operations.OK)
 	}
 }

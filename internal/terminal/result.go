@@ -15,6 +15,7 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/shell"
 )
 
@@ -35,7 +36,7 @@ func NewPrinter(w io.Writer, all bool) *Printer {
 // line writes one line, cleaned. On a terminal that is too narrow, it is broken between words.
 func (p *Printer) line(format string, args ...any) {
 	const indent = "        "
-	rest := []rune(strings.TrimRight(Clean(fmt.Sprintf(format, args...)), " "))
+	rest := []rune(strings.TrimRight(escape.Line(fmt.Sprintf(format, args...)), " "))
 	for p.width > 4*len(indent) && len(rest) > p.width {
 		cut := p.width
 		for cut > 2*len(indent) && rest[cut] != ' ' {
@@ -56,7 +57,7 @@ func (p *Printer) headline(name string, r *check.Result) {
 		color := map[check.Verdict]int{check.Invalid: 31, check.Valid: 32, check.Unknown: 33}[r.Verdict]
 		verdict = fmt.Sprintf("\x1b[1;%dm%s\x1b[0m", color, verdict)
 	}
-	fmt.Fprintf(p.w, "%s  %s\n", verdict, Clean(name+": "+r.Summary))
+	fmt.Fprintf(p.w, "%s  %s\n", verdict, escape.Line(name+": "+r.Summary))
 }
 
 // History prints the result of checking a file.
@@ -77,7 +78,7 @@ func (p *Printer) Run(r *faultline.Result) {
 	}
 	if r.Operations.OK == 0 && len(r.Errors) > 0 {
 		commonest := slices.MaxFunc(slices.Sorted(maps.Keys(r.Errors)), func(a, b string) int { return r.Errors[a] - r.Errors[b] })
-		p.line("  The commonest error: %s", shorten(commonest, 300))
+		p.line("  The commonest error: %s", escape.Shorten(commonest, 300))
 	}
 	p.anomalies(&r.Result, 1, func(a *check.Anomaly) { p.faultsDuring(a, r.Faults) })
 	p.notes(&r.Result)
@@ -86,17 +87,17 @@ func (p *Printer) Run(r *faultline.Result) {
 			crash.Process, crash.Node, crash.Status, crash.Node, crash.Process)
 	}
 	switch {
-	case r.Killed:
+	case r.Unfinished:
 		p.line("  The run did not finish, and is judged on the operations that it holds.")
 	case r.Interrupted:
 		p.line("  The run was interrupted, and is judged on the operations that it holds.")
 	}
-	p.failure("No final reads", r.Unrecovered)
-	p.failure("Warning: the teardown failed", r.Teardown)
+	p.failure("No final reads", r.RecoveryError)
+	p.failure("Warning: the teardown failed", r.TeardownError)
 	p.line("  Kept in %s", r.Dir)
 	p.Report(r)
 	if r.Verdict != check.Valid && len(r.Command) > 0 {
-		fmt.Fprintln(p.w, "  Run it again:", Clean(shell.Join(r.Command))) // unbroken, to be pasted
+		fmt.Fprintln(p.w, "  Run it again:", escape.Line(shell.Join(r.Command))) // unbroken, to be pasted
 	}
 }
 
@@ -104,7 +105,7 @@ func (p *Printer) Run(r *faultline.Result) {
 func (p *Printer) Report(r *faultline.Result) {
 	p.failure("Warning: the report could not be written", r.ReportError)
 	if r.Report != "" {
-		fmt.Fprintln(p.w, "  Report:", Clean(r.Report))
+		fmt.Fprintln(p.w, "  Report:", escape.Line(r.Report))
 	}
 }
 
@@ -113,7 +114,7 @@ func (p *Printer) failure(label, text string) {
 	if text == "" {
 		return
 	}
-	for line := range strings.SplitSeq(CleanLines(label+": "+text), "\n") {
+	for line := range strings.SplitSeq(escape.Lines(label+": "+text), "\n") {
 		p.line("  %s", line)
 	}
 }

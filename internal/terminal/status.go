@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/progress"
 )
 
@@ -59,7 +60,7 @@ func (s *Status) Say(format string, args ...any) {
 
 func (s *Status) say(format string, args ...any) {
 	s.clear()
-	fmt.Fprintln(s.w, Clean(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(s.w, escape.Line(fmt.Sprintf(format, args...)))
 }
 
 // routine shows a line that the next will make stale.
@@ -68,7 +69,7 @@ func (s *Status) routine(line func() string) {
 	switch {
 	case now.Before(s.due):
 	case s.live:
-		fmt.Fprintf(s.w, "\r%.*s\x1b[K", cmp.Or(width(s.w), 80)-1, Clean(line()))
+		fmt.Fprintf(s.w, "\r%.*s\x1b[K", cmp.Or(width(s.w), 80)-1, escape.Line(line()))
 		s.drawn, s.due = true, now.Add(80*time.Millisecond)
 	default:
 		s.say("%5.1fs  %s", now.Sub(s.start).Seconds(), line())

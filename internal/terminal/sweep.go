@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/internal/escape"
 )
 
 // A SweepRow is one run of several. Its Result has only a Scenario if it has no verdict.
@@ -27,7 +28,7 @@ func (p *Printer) Sweep(rows []SweepRow, rest string) {
 			seed = fmt.Sprint(r.Seed)
 		}
 		counts[row.Verdict]++
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%d\t%s\n", row.Verdict, Clean(r.Scenario), seed, r.Operations.OK, Clean(cmp.Or(r.Dir, shorten(row.Summary, 100))))
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%d\t%s\n", row.Verdict, escape.Line(r.Scenario), seed, r.Operations.OK, escape.Line(cmp.Or(r.Dir, escape.Shorten(row.Summary, 100))))
 	}
 	_ = columns.Flush() // a Builder cannot fail
 	fmt.Fprint(p.w, table.String())

@@ -54,7 +54,7 @@ func (c *client) transfer(from, to, amount int64) {
 		case err != nil:
 			return err
 		case !exists:
-			return finding("missing-account", "account %d has no row", id)
+			return anomaly("missing-account", "account %d has no row", id)
 		case balance+change < 0:
 			return abort("insufficient-funds", "account %d holds only %d", id, balance)
 		default:

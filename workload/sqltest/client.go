@@ -131,9 +131,9 @@ func abort(kind, format string, args ...any) error {
 	return &faultline.Error{Type: kind, Definite: true, Err: fmt.Errorf(format, args...)}
 }
 
-// finding is the error for a reply that no correct database gives.
-func finding(kind, format string, args ...any) error {
-	return &faultline.Error{Type: kind, Definite: true, Finding: true, Err: fmt.Errorf(format, args...)}
+// anomaly is the error for a reply that no correct database gives.
+func anomaly(kind, format string, args ...any) error {
+	return &faultline.Error{Type: kind, Definite: true, Anomaly: true, Err: fmt.Errorf(format, args...)}
 }
 
 // pause waits up to MopDelay, so that transactions overlap in many ways. Half of the pauses are
@@ -205,7 +205,7 @@ func (c *client) queryOne(ctx context.Context, key int64, format string, args ..
 
 func atMostOne(key, rows int64) error {
 	if rows > 1 {
-		return finding("duplicate-rows", "key %d has %d rows", key, rows)
+		return anomaly("duplicate-rows", "key %d has %d rows", key, rows)
 	}
 	return nil
 }
@@ -220,7 +220,7 @@ func integer(cell sql.NullString) (history.Value, error) {
 }
 
 func malformed(cell sql.NullString, want string) error {
-	return finding("malformed-value", "the database returned %.100s in place of %s", show(cell), want)
+	return anomaly("malformed-value", "the database returned %.100s in place of %s", show(cell), want)
 }
 
 func show(cell sql.NullString) string {
