@@ -50,6 +50,8 @@ type seat struct {
 	index   int
 	id      int
 	process int
+	// used is set once the process has recorded something.
+	used    bool
 	rand    *rand.Rand
 	uniques atomic.Int64
 }
@@ -72,7 +74,6 @@ func (c *Client) Next() bool {
 	defer c.mu.Unlock()
 	if !c.abandoned && (node != c.routed || readOnly != c.routedReadOnly) {
 		c.abandon(nil)
-		c.seat.process += c.run.test.Concurrency
 	}
 	return c.phase.ctx.Err() == nil && !c.abandoned
 }
@@ -143,6 +144,7 @@ func (c *Client) invoke(f string, input history.Value) (deadline time.Time, ok b
 	if !c.deadline.IsZero() {
 		panic("faultline: a client has one request at a time")
 	}
+	c.seat.used = true
 	c.pending = history.Event{Type: history.Invoke, Process: c.seat.process, Client: c.ID, HasClient: true, F: f, Value: input}
 	if c.Node != nil {
 		c.pending.Node = c.Node.Name
@@ -158,11 +160,17 @@ func (c *Client) complete(output history.Value, err error) history.Type {
 	if err == nil {
 		e.Type, e.Value = history.OK, output
 	} else if e.Type, e.Error = completion(err); e.Type == history.Info {
-		c.seat.process += c.run.test.Concurrency
+		c.retireProcess()
 	}
 	c.run.recorder.record(e)
 	c.deadline = time.Time{}
 	return e.Type
+}
+
+func (c *Client) retireProcess() {
+	if c.seat.used {
+		c.seat.process, c.seat.used = c.seat.process+c.run.test.Concurrency, false
+	}
 }
 
 // abandon gives up on the client, whose goroutine cannot be stopped: nothing more that it does is

@@ -96,6 +96,7 @@ func (r *runner) newClient(p *phase, s *seat) *Client {
 		s.rand = newRand(r.test.Seed, firstClientStream+s.id)
 	}
 	c := &Client{ID: s.id, Rank: s.index, Rand: s.rand, Dir: r.dir, run: r, seat: s, phase: p}
+	c.retireProcess() // a checker takes a process for one session, and this client has a connection of its own
 	if r.cluster != nil {
 		c.Nodes = r.cluster.Nodes
 	} else {

@@ -16,6 +16,7 @@ import (
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/history"
 	"github.com/faultline/faultline/internal/store"
+	"github.com/faultline/faultline/txn"
 )
 
 // A Result is a run's verdict, and what it was a verdict on. It is kept as result.json.
@@ -147,6 +148,9 @@ func (r *Result) doubt(h *history.History, faults []string) (check.Cause, string
 	if r.RecoveryError != "" {
 		return check.NotRecovered, "no violation was found, but the system did not recover"
 	}
+	if kind := neverSucceeded(h); kind != "" {
+		return check.NothingTested, fmt.Sprintf("no violation was found, but no %s succeeded", kind)
+	}
 	for _, name := range faults {
 		why := ""
 		if !r.Interrupted && !r.Unfinished { // else its turn may not have come
@@ -162,6 +166,33 @@ func (r *Result) doubt(h *history.History, faults []string) (check.Cause, string
 		}
 	}
 	return "", ""
+}
+
+// neverSucceeded names a kind of operation that was often tried and never worked, if there is one. Where
+// every write is refused, reads of the first state break no model.
+func neverSucceeded(h *history.History) string {
+	const often, writing = 30, "transaction that writes"
+	failures, succeeded := map[string]int{}, map[string]bool{}
+	for i := range h.Ops {
+		op := &h.Ops[i]
+		kind := op.F
+		if kind == "txn" && !succeeded[writing] {
+			if t, _ := txn.FromValue(op.Input); len(t.ExternalWrites()) > 0 {
+				kind = writing
+			}
+		}
+		if op.Outcome == history.OK {
+			succeeded[kind], succeeded[op.F] = true, true
+		} else {
+			failures[kind]++
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(failures)) {
+		if failures[kind] >= often && !succeeded[kind] {
+			return kind
+		}
+	}
+	return ""
 }
 
 func countErrors(h *history.History) map[string]int {

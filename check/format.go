@@ -139,7 +139,7 @@ func (p *printer) what(op *history.Op, withKey bool) string {
 	if withKey {
 		words = append(words, "key "+p.cut(op.Key.String(), 40)+":")
 	}
-	isRead := strings.EqualFold(op.F, "read") && op.Outcome == history.OK
+	isRead := strings.HasSuffix(strings.ToLower(op.F), "read") && op.Outcome == history.OK
 	switch {
 	case isRead || !op.Output.IsZero() && (op.Input.IsZero() || op.Input.IsList() && op.Output.IsList()):
 		words = append(words, p.value(op.Output))

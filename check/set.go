@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/faultline/faultline/history"
 )
@@ -22,11 +23,11 @@ type SetOptions struct {
 
 // Set checks a set that only grows. An add's value is an element, and a read returns all of them.
 //
-// The final read, which is the last to begin of those that succeeded, must hold every element that
-// was acknowledged before it began. By default, earlier reads may be stale. No read may hold an element twice,
-// or one that cannot have been added yet.
+// A final read must hold every element that was acknowledged before it began. The last read to begin of
+// those that succeeded is final, and so is any whose function is final-read. By default, others may be
+// stale. No read may hold an element twice, or one that cannot have been added yet.
 func Set(opts SetOptions) Checker {
-	return scanner{model: "set", functions: []string{"add", "read"}, needsRealTime: true, judge: opts.judge}
+	return scanner{model: "set", functions: []string{"add", "read", "final-read"}, needsRealTime: true, judge: opts.judge}
 }
 
 // A member is what is known of one element.
@@ -53,7 +54,8 @@ func (o SetOptions) judge(sc *scan) (Result, error) {
 	if err := s.readAdds(); err != nil || s.cut {
 		return Result{}, err
 	}
-	reads := withOutcome(history.OK, s.byFunction["read"])
+	reads := withOutcome(history.OK, slices.Concat(s.byFunction["read"], s.byFunction["final-read"]))
+	slices.SortFunc(reads, func(a, b *history.Op) int { return a.Invoke.Index - b.Invoke.Index })
 	if len(reads) == 0 {
 		return untestedBecause("the set was never read"), nil
 	}
@@ -68,6 +70,13 @@ func (o SetOptions) judge(sc *scan) (Result, error) {
 		}
 		if s.stopped(read) {
 			return Result{}, nil
+		}
+	}
+	if i := slices.IndexFunc(stale, func(read *history.Op) bool { return strings.EqualFold(read.F, "final-read") }); i >= 0 {
+		final = stale[i]
+		stale = slices.Delete(stale, i, i+1)
+		for element := range final.Output.Items() {
+			s.members[element].seen = final
 		}
 	}
 	r := s.checkFinal(final)

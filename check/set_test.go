@@ -16,6 +16,8 @@ func TestSet(t *testing.T) {
 		{"fail add 1; ok add 1; fail add 1; ok read [1]", "valid", ""},
 		{"ok add 1; ok read [1]; ok read []; info read nil; fail read [1]", "invalid lost*1 [1] #0 #4 |", ""},
 		{"ok add 1; ok read []; ok read [1]", "valid", "1 earlier read missed"},
+		{"ok add 1; ok add 2; ok final-read [2]; ok final-read [1 2]", "invalid lost*1 [1] #0 #4 |", ""},
+		{"ok add 1; ok read []; ok final-read [1]; fail final-read nil; ok final-read [1]", "valid", "1 earlier read missed"},
 		// The final read is the last to begin, not the last to end.
 		{"0 invoke read nil; ok add 1; ok read []; 0 ok read [1]", "invalid lost*1 [1] #1 #3 |", ""},
 		{"0 invoke read nil; ok add 1; ok read [1]; 0 ok read []", "valid", ""},

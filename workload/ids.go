@@ -21,7 +21,7 @@ func UniqueIDs[C IDClient](open Opener[C]) faultline.Workload {
 	return faultline.Workload{
 		Name: "unique-ids",
 		Run: with(open, func(s *session[C]) {
-			for !s.ReadOnly && s.Next() {
+			for s.nextWrite() {
 				s.do("generate", history.Value{}, func(ctx context.Context) (history.Value, error) { return s.conn.Generate(ctx) })
 			}
 		}),

@@ -113,7 +113,7 @@ func holding[C io.Closer](
 				ok, err := release(s.conn, ctx)
 				return history.Value{}, unless(ok, err, errNotHeld)
 			}
-			for !s.ReadOnly && s.Next() {
+			for s.nextWrite() {
 				if s.repeat("acquire", limit+s.Rand.IntN(4)/3, take, s.Next) > 0 {
 					select {
 					case <-time.After(hold):

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -30,7 +31,7 @@ func Queue[C QueueClient](open Opener[C], opts QueueOptions) faultline.Workload 
 	return faultline.Workload{
 		Name: "queue",
 		Run: with(open, func(s *session[C]) {
-			for !s.ReadOnly && s.Next() {
+			for s.nextWrite() {
 				// A little more goes in than comes out, so that a fault finds something there to lose.
 				if s.Rand.IntN(100) < 48 {
 					dequeue(s)
@@ -81,7 +82,12 @@ func drain[C QueueClient](ctx context.Context, s *session[C]) bool {
 			}
 			if err != nil && len(elements) > 0 {
 				// However definite the last error is, the drain has had an effect.
-				err = &faultline.Error{Err: fmt.Errorf("after %d elements: %w", len(elements), err)}
+				var unsure faultline.Error
+				if known, ok := errors.AsType[*faultline.Error](err); ok {
+					unsure = *known
+				}
+				unsure.Err, unsure.Definite = fmt.Errorf("after %d elements: %w", len(elements), err), false
+				err = &unsure
 			}
 			if err != nil {
 				return history.Value{}, err

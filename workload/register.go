@@ -49,9 +49,11 @@ func GetSet[C GetSetClient](open Opener[C]) faultline.Workload {
 
 // Register returns the workload that reads, writes, and compares and sets, and checks that each key
 // is linearizable. Three keys are in use at a time, and each second a new one replaces the oldest.
-// No value is written twice, so a read names the write that it saw.
+// Those of the last minute are still read now and then, and at the end. No value is written twice,
+// so a read names the write that it saw.
 func Register[C RegisterClient](open Opener[C]) faultline.Workload {
-	const keys = 3
+	// An outage can outlast every key in use, so only an older one can show what it lost.
+	const keys, remembered = 3, 60
 	oldest := func(s *session[C]) int64 { return int64(s.Elapsed() / time.Second) }
 	return faultline.Workload{
 		Name: "register",
@@ -61,8 +63,11 @@ func Register[C RegisterClient](open Opener[C]) faultline.Workload {
 			for s.Next() {
 				key, choice, value := oldest(s)+s.Rand.Int64N(keys), s.Rand.IntN(4), s.Unique()
 				last, ok := &known[key%keys], false
-				switch {
-				case s.onlyReads() || choice == 0:
+				switch isRead := s.onlyReads() || choice == 0; {
+				case isRead && s.Rand.IntN(16) == 0:
+					read(s, key-s.Rand.Int64N(min(key, remembered)+1))
+					continue
+				case isRead:
 					seen, _ := read(s, key)
 					value, ok = seen.Int()
 				case choice == 1 || last.key != key || last.value == 0:
@@ -75,7 +80,7 @@ func Register[C RegisterClient](open Opener[C]) faultline.Workload {
 				}
 			}
 		}),
-		Final:   with(open, func(s *session[C]) { readEach(s, max(oldest(s)-1, 0), oldest(s)+keys) }),
+		Final:   with(open, func(s *session[C]) { readEach(s, max(oldest(s)-remembered, 0), oldest(s)+keys) }),
 		Checker: model.Spec{Model: "cas-register", Independent: true, ThenSequential: true},
 	}
 }

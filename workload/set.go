@@ -18,10 +18,10 @@ type SetClient interface {
 }
 
 // Set returns the workload that adds unique numbers to a set, and reads it now and then, and again
-// at the end. It reports the elements that were lost, and those that should not be there.
+// on every node at the end. It reports the elements that were lost, and those that should not be there.
 func Set[C SetClient](open Opener[C]) faultline.Workload {
-	read := func(s *session[C]) bool {
-		return s.do("read", history.Value{}, func(ctx context.Context) (history.Value, error) {
+	read := func(s *session[C], f string) bool {
+		return s.do(f, history.Value{}, func(ctx context.Context) (history.Value, error) {
 			elements, err := s.conn.Elements(ctx)
 			return history.List(elements...), faultline.Definite(err)
 		})
@@ -33,7 +33,7 @@ func Set[C SetClient](open Opener[C]) faultline.Workload {
 				// Reads grow rarer as the set grows, or the history would grow with the square of time.
 				element := s.Unique()
 				if s.Rand.Int64N(10+element/50) == 0 {
-					read(s)
+					read(s, "read")
 				} else if !s.ReadOnly {
 					s.do("add", history.Int(element), func(ctx context.Context) (history.Value, error) {
 						return history.Int(element), s.conn.Add(ctx, element)
@@ -41,7 +41,7 @@ func Set[C SetClient](open Opener[C]) faultline.Workload {
 				}
 			}
 		}),
-		Final:   with(open, func(s *session[C]) { s.persist(func() bool { return read(s) }) }),
+		Final:   with(open, func(s *session[C]) { s.persist(func() bool { return read(s, "final-read") }) }),
 		Checker: model.Spec{Model: "set"},
 	}
 }

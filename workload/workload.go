@@ -119,6 +119,15 @@ func (s *session[C]) do(f string, input history.Value, request func(context.Cont
 // for timeouts, so it takes one that only reads to see what a cut-off node serves.
 func (s *session[C]) onlyReads() bool { return s.ReadOnly || s.Rank%2 == 1 }
 
+// nextWrite is Next for a workload that has no reads. A client that may only read waits to be replaced,
+// as after a failover: if it returned, its place would stay empty.
+func (s *session[C]) nextWrite() bool {
+	for s.ReadOnly && s.Next() {
+		time.Sleep(50 * time.Millisecond)
+	}
+	return s.Next()
+}
+
 // persist repeats a final read until it succeeds, or time is up.
 func (s *session[C]) persist(read func() bool) {
 	for s.Next() && !read() {

@@ -162,17 +162,21 @@ func (q *scripted) Dequeue(context.Context) (history.Value, error) {
 	return element, err
 }
 
-func TestADrainThatIsRefusedHalfwayIsUnknown(t *testing.T) {
-	w := workload.Queue(func(ctx context.Context, c *faultline.Client) (*scripted, error) {
-		conn, err := new(memstore.Store).Open(ctx, c)
-		return &scripted{conn, []any{nil, history.Int(1), faultline.Definite(errors.New("refused"))}}, err
-	}, workload.QueueOptions{})
-	w.Run = func(_ context.Context, c *faultline.Client) error {
-		c.Do("enqueue", history.Int(1), func(context.Context) (history.Value, error) { return history.Int(1), nil })
-		return nil
-	}
-	r, err := faultline.Run(t.Context(), faultline.Test{Workload: w, Store: t.TempDir(), Concurrency: 1})
-	if err != nil || r.Verdict != check.Unknown || r.Operations.Info != 1 {
-		t.Errorf("got %+v and %v", r, err)
+func TestADrainThatIsRefusedHalfway(t *testing.T) {
+	for want, refusal := range map[check.Verdict]error{
+		check.Unknown: errors.New("refused"), check.Invalid: &faultline.Error{Type: "corrupt", Anomaly: true},
+	} {
+		w := workload.Queue(func(ctx context.Context, c *faultline.Client) (*scripted, error) {
+			conn, err := new(memstore.Store).Open(ctx, c)
+			return &scripted{conn, []any{nil, history.Int(1), faultline.Definite(refusal)}}, err
+		}, workload.QueueOptions{})
+		w.Run = func(_ context.Context, c *faultline.Client) error {
+			c.Do("enqueue", history.Int(1), func(context.Context) (history.Value, error) { return history.Int(1), nil })
+			return nil
+		}
+		r, err := faultline.Run(t.Context(), faultline.Test{Workload: w, Store: t.TempDir(), Concurrency: 1})
+		if err != nil || r.Verdict != want || r.Operations.Info != 1 {
+			t.Errorf("got %+v and %v", r, err)
+		}
 	}
 }

@@ -37,7 +37,7 @@ func infer(h *history.History) (string, error) {
 	for i := range h.Ops {
 		op := &h.Ops[i]
 		f := strings.ToLower(op.F)
-		if seen[f] = true; f == "read" {
+		if seen[f] = true; f == "read" || f == "final-read" {
 			_, number := op.Output.Int()
 			lists, numbers = lists || op.Output.IsList(), numbers || number
 		}
@@ -59,7 +59,7 @@ func infer(h *history.History) (string, error) {
 		return "register", nil
 	case only("get put", "append"):
 		return "kv", nil
-	case only("add", "read") && lists && !numbers:
+	case only("add", "read final-read") && lists && !numbers:
 		return "set", nil
 	case only("add", "read") && numbers && !lists:
 		return "counter", nil

@@ -45,7 +45,7 @@ func (v *view) addLosses(a *anomaly, found *check.Anomaly) {
 			op.Remark = "without " + brief(found.Elements[0], 8)
 		}
 	}
-	isSet := strings.EqualFold(final.F, "read")
+	isSet := strings.HasSuffix(strings.ToLower(final.F), "read")
 	settled := map[history.Value]bool{}
 	if isSet {
 		for element := range final.Output.Items() {

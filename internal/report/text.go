@@ -98,7 +98,7 @@ func (m microOp) text(succeeded bool, few int) string {
 // describe says what an operation asked, and what came back if that was anything new.
 func describe(op *history.Op, few int) string {
 	words := []string{clip(op.F, maxName)}
-	isRead := (strings.EqualFold(op.F, "read") || strings.EqualFold(op.F, "get")) && op.Outcome == history.OK
+	isRead := (strings.HasSuffix(strings.ToLower(op.F), "read") || strings.EqualFold(op.F, "get")) && op.Outcome == history.OK
 	if !op.Input.IsZero() && (!isRead || op.Input != op.Output) {
 		words = append(words, brief(op.Input, few))
 	}

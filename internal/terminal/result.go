@@ -76,7 +76,7 @@ func (p *Printer) Run(r *faultline.Result) {
 	if r.Operations.Total() > 0 {
 		p.line("  Tested %s, %s.", tally(r.Operations), faultsFired(r.Faults))
 	}
-	if r.Operations.OK == 0 && len(r.Errors) > 0 {
+	if r.Cause == check.NothingTested && len(r.Errors) > 0 {
 		commonest := slices.MaxFunc(slices.Sorted(maps.Keys(r.Errors)), func(a, b string) int { return r.Errors[a] - r.Errors[b] })
 		p.line("  The commonest error: %s", escape.Shorten(commonest, 300))
 	}
