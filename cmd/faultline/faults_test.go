@@ -23,7 +23,9 @@ func TestFailoverAndPowerLoss(t *testing.T) {
 
 		"postgres -w set --nemesis graceful-failover --replication async --time-limit 6": false,
 		cutOff + " --replication async": true,
-		cutOff + " --replication sync":  false,
+		// Commits time out as they wait for a replica, and nobody may read them before the failover.
+		cutOff + " --replication sync -w getset --request-timeout 500ms": false,
+		cutOff + " --replication sync":                                   false,
 
 		"postgres -w set --nemesis power-loss --time-limit 6":                              false,
 		"postgres -w set --nemesis power-loss --time-limit 6 --set synchronous_commit=off": true,

@@ -1,6 +1,7 @@
 package sqltest
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -82,7 +83,7 @@ func (c *client) transact(ctx context.Context, body func() error) error {
 
 	// A COMMIT that was refused can leave its transaction open.
 	_, rollbackErr := c.exec(ctx, "ROLLBACK")
-	_, lost := c.query(ctx, "SELECT 1")
+	_, lost := c.query(ctx, "%s", cmp.Or(c.Probe, "SELECT 1"))
 	known := c.classify(err)
 	if known.Definite = known.Definite && lost == nil; !known.Definite || rollbackErr != nil {
 		_ = c.Close()

@@ -28,13 +28,13 @@ type Database struct {
 	Open func(ctx context.Context, node *cluster.Node) (*sql.DB, error)
 	// Classify gives a driver's error a Type, says whether it is Definite, and may add Fields. If it
 	// returns nil, the outcome is unknown. Give a violated primary key the Type [DuplicateKey].
-	//
-	// An error of COMMIT counts as definite only if the connection still works afterwards, since the
-	// server may have committed before it was lost.
 	Classify func(err error) *faultline.Error
+	// Probe is a query that must succeed after an error of COMMIT for that to count as definite, since
+	// a server may commit and then lose its connection or its cluster. It is SELECT 1 by default.
+	Probe string
 
-	// Documented gives the model that the vendor documents for a SQL level, where that is not the
-	// model of the same name. It is what a run expects by default.
+	// Documented gives the level that the vendor documents for a SQL level, where that is not the
+	// one of the same name. It is what a run expects by default.
 	Documented map[sql.IsolationLevel]isolation.Level
 	// ReplicaLimit, if set, is the strongest level that a client of a read-only node asks for.
 	ReplicaLimit sql.IsolationLevel
@@ -86,7 +86,7 @@ func Workloads(db Database, opts Options, txns txn.GeneratorOptions) ([]faultlin
 	}, nil
 }
 
-// needs refuses w unless the expected model is at least as strong as least.
+// needs refuses w unless the expected level is at least as strong as least.
 func (s *suite) needs(least isolation.Level, w faultline.Workload) faultline.Workload {
 	if !s.expected.Implies(least) {
 		w.Err = fmt.Errorf("the workload %s needs at least %s, but %s is expected to give only %s; "+

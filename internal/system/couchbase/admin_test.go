@@ -78,7 +78,7 @@ func TestSetUp(t *testing.T) {
 
 	a, server, c := newAdmin(t)
 	server.enterprise = false
-	if err := a.form(t.Context(), c.Nodes); err != nil {
+	if err := a.form(t.Context(), c.Nodes); err != nil || server.sendsStats {
 		t.Errorf("the community edition: %v", err)
 	}
 

@@ -54,9 +54,10 @@ func (a *admin) connect(ctx context.Context, c *faultline.Client) (*client, erro
 		hosts = append(hosts, net.JoinHostPort(n.Host, strconv.Itoa(a.port)))
 	}
 	conn, err := gocb.Connect("couchbase://"+strings.Join(hosts, ","), gocb.ClusterOptions{
-		Authenticator:      gocb.PasswordAuthenticator{Username: a.user, Password: a.password},
-		AppTelemetryConfig: gocb.AppTelemetryConfig{Disabled: true},
-		Tracer:             &gocb.NoopTracer{}, Meter: &gocb.NoopMeter{},
+		Authenticator:        gocb.PasswordAuthenticator{Username: a.user, Password: a.password},
+		AppTelemetryConfig:   gocb.AppTelemetryConfig{Disabled: true},
+		CircuitBreakerConfig: gocb.CircuitBreakerConfig{Disabled: true}, // its refusals would be of unknown outcome
+		Tracer:               &gocb.NoopTracer{}, Meter: &gocb.NoopMeter{},
 	})
 	if err != nil {
 		return nil, err

@@ -42,8 +42,6 @@ var durabilities = map[string]gocb.DurabilityLevel{
 	"majorityPersistActive": gocb.DurabilityLevelMajorityAndPersistOnMaster, "persistMajority": gocb.DurabilityLevelPersistToMajority,
 }
 
-const usualVBuckets = 1024
-
 // System returns Couchbase Server, for the command line.
 func System() cli.System {
 	var s settings
@@ -57,7 +55,7 @@ func System() cli.System {
 			f.IntVar(&s.replicas, "replicas", 1, "how many replicas the bucket has, from 0 to 3")
 			f.StringVar(&s.durability, "durability", "none", "each write's `level`: none, majority, majorityPersistActive or persistMajority")
 			f.StringVar(&s.engine, "storage-engine", "couchstore", "couchstore or magma")
-			f.IntVar(&s.vBuckets, "vbuckets", usualVBuckets, "how many vBuckets the bucket has")
+			f.IntVar(&s.vBuckets, "vbuckets", 0, "how many vBuckets the bucket has (default: the server's choice)")
 			f.StringVar(&s.eviction, "eviction-policy", "fullEviction", "fullEviction or valueOnly")
 			f.StringVar(&s.home, "install-dir", "/opt/couchbase", "the `folder` in which each node has the server")
 		},
@@ -98,8 +96,8 @@ func (s *settings) validate() error {
 		return fmt.Errorf("--replicas takes 0 to 3, not %d", s.replicas)
 	case s.replicas == 3 && s.durability != "none":
 		return errors.New("with 3 replicas the server refuses every durable write")
-	case s.vBuckets < 16 || s.vBuckets > usualVBuckets:
-		return fmt.Errorf("--vbuckets takes 16 to %d, not %d", usualVBuckets, s.vBuckets)
+	case s.vBuckets != 0 && (s.vBuckets < 16 || s.vBuckets > 1024):
+		return fmt.Errorf("--vbuckets takes 16 to 1024, not %d", s.vBuckets)
 	case s.port < 1 || s.port > 65535:
 		return fmt.Errorf("--port %d is not a port", s.port)
 	}

@@ -47,14 +47,17 @@ func (a *admin) other(n *cluster.Node) *cluster.Node {
 
 // idle returns nil if no rebalance or graceful failover is running, and the last did not fail.
 func (a *admin) idle(ctx context.Context, via *cluster.Node) error {
-	var tasks []struct{ Type, Status, ErrorMessage string }
+	var tasks []struct {
+		Type, Status, ErrorMessage string
+		StatusIsStale              bool // it then says notRunning, whatever the truth
+	}
 	if err := a.get(ctx, via, "/pools/default/tasks", &tasks); err != nil {
 		return err
 	}
 	for _, task := range tasks {
 		switch {
 		case task.Type != "rebalance":
-		case task.Status != "notRunning":
+		case task.Status != "notRunning" || task.StatusIsStale:
 			return errors.New("a rebalance is running")
 		case task.ErrorMessage != "":
 			return final{fmt.Errorf("the rebalance failed: %s", task.ErrorMessage)}

@@ -24,10 +24,11 @@ func (a *admin) form(ctx context.Context, nodes []*cluster.Node) error {
 		}
 	}
 	first := nodes[0]
-	initial := []string{"hostname", first.Host, "username", a.user, "password", a.password, "services", "kv", "port", "SAME", "memoryQuota", "1024"}
-	failover := []string{"enabled", "true", "timeout", "15"}
+	initial := []string{"hostname", first.Host, "username", a.user, "password", a.password, "services", "kv", "port", "SAME", "memoryQuota", "1024",
+		"sendStats", "false"}
+	failover := []string{"enabled", "true", "timeout", "30"}
 	if edition.IsEnterprise { // the other edition refuses these
-		initial, failover = append(initial, "sendStats", "false"), append(failover, "failoverPreserveDurabilityMajority", "true")
+		failover = []string{"enabled", "true", "timeout", "15", "failoverPreserveDurabilityMajority", "true"}
 	}
 	if err := a.post(ctx, first, "/clusterInit", initial...); err != nil {
 		return err
@@ -48,7 +49,7 @@ func (a *admin) reset(ctx context.Context, n *cluster.Node, state *pools) error 
 	return inTurn(
 		func() error { return poll(ctx, answers) },
 		func() error { return a.post(ctx, n, "/controller/hardResetNode") },
-		// It answers that call first, and restarts afterwards.
+		// Its web server restarts.
 		func() error {
 			return poll(ctx, func(ctx context.Context) error {
 				if err := answers(ctx); err != nil {
@@ -68,7 +69,7 @@ func (a *admin) bucketForm() []string {
 		"name", bucket, "ramQuota", "1024", "storageBackend", a.engine, "evictionPolicy", a.eviction,
 		"replicaNumber", strconv.Itoa(a.replicas), "flushEnabled", "1",
 	}
-	if a.vBuckets != usualVBuckets { // not every release knows the field
+	if a.vBuckets != 0 {
 		form = append(form, "numVBuckets", strconv.Itoa(a.vBuckets))
 	}
 	return form

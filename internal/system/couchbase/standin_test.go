@@ -125,6 +125,9 @@ func (s *standIn) get(n *standInNode, path string) any {
 			s.task()
 			s.task = nil
 		}
+		if s.taskPolls == 2 {
+			return []object{{"type": "rebalance", "status": "notRunning", "statusIsStale": true}}
+		}
 		return []object{{"type": "rebalance", "status": "running"}}
 	case path == "/pools/default/tasks":
 		return []object{{"type": "xdcr", "status": "running"}, {"type": "rebalance", "status": "notRunning", "errorMessage": s.taskError}}
@@ -150,7 +153,7 @@ func (s *standIn) checkFields(r *http.Request) string {
 	}
 	for field := range r.PostForm {
 		if !slices.Contains(strings.Fields(required+optional), field) ||
-			!s.enterprise && (field == "sendStats" || field == "failoverPreserveDurabilityMajority") {
+			!s.enterprise && field == "failoverPreserveDurabilityMajority" {
 			return field + " is unknown"
 		}
 	}
@@ -217,7 +220,7 @@ func (s *standIn) postInCluster(path string, form url.Values) string {
 				}
 			}
 		})
-	case path == "/settings/autoFailover" && number("timeout") >= 5 && number("timeout") <= 3600:
+	case path == "/settings/autoFailover" && number("timeout") >= map[bool]int{true: 5, false: 30}[s.enterprise] && number("timeout") <= 3600:
 		s.autoFailover = form
 	case path == "/pools/default/buckets" && s.bucket == nil && number("replicaNumber") <= 3 &&
 		number("ramQuota") >= map[string]int{"couchstore": 100, "magma": 1024}[form.Get("storageBackend")] &&

@@ -54,7 +54,10 @@ func build(flags *sqlsystem.Flags, galera bool, opts cli.Options) (cli.Suite, er
 		return cli.Suite{}, err
 	}
 	db := database()
-	db.Documented = documented(galera, settings)
+	if db.Documented = documented(galera, settings); galera {
+		// A node that loses its cluster in mid-commit can report a deadlock, though the others may commit.
+		db.Probe = "SET STATEMENT wsrep_sync_wait=1 FOR SELECT 1 FROM information_schema.global_status LIMIT 1"
+	}
 	if len(flags.DSNs) > 0 {
 		return flags.Running(db, parseDSN, opts)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"regexp"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -34,18 +35,35 @@ func database() sqltest.Database {
 
 var keywordDSN = regexp.MustCompile(`(^|\s)(host|hostaddr|port|dbname|user|service)\s*=`)
 
-func parseDSN(dsn string) (func() *sql.DB, error) {
+func parseDSN(dsn string) (func() *sql.DB, error) { return opener(dsn) }
+
+func opener(dsn string, opts ...stdlib.OptionOpenDB) (func() *sql.DB, error) {
 	config, err := pgx.ParseConfig(dsn)
 	if err != nil { // its text can quote the password
 		return nil, errors.New("it cannot be read; write postgres://user@host:port/database, or host=HOST dbname=NAME")
 	}
 	// No statement comes twice, so preparing one would only add a round trip.
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
-	return func() *sql.DB { return stdlib.OpenDB(*config) }, nil
+	return func() *sql.DB { return stdlib.OpenDB(*config, opts...) }, nil
+}
+
+// neverCancel refuses the second dial, by which pgx cancels a statement that has timed out. A COMMIT that
+// is cancelled stops waiting for its replica, so others read a write that a failover can still take back.
+func neverCancel(_ context.Context, config *pgx.ConnConfig) error {
+	var dialled atomic.Bool
+	dial := config.DialFunc
+	config.DialFunc = func(ctx context.Context, network, addr string) (net.Conn, error) {
+		if dialled.Swap(true) {
+			return nil, errors.New("statements are not cancelled")
+		}
+		return dial(ctx, network, addr)
+	}
+	return nil
 }
 
 func open(n *cluster.Node) (*sql.DB, error) {
-	connect, err := parseDSN(fmt.Sprintf("postgres://postgres:%s@%s/postgres?sslmode=disable", sqlsystem.Password, n.Addr(port)))
+	dsn := fmt.Sprintf("postgres://postgres:%s@%s/postgres?sslmode=disable", sqlsystem.Password, n.Addr(port))
+	connect, err := opener(dsn, stdlib.OptionBeforeConnect(neverCancel))
 	if err != nil {
 		return nil, err
 	}

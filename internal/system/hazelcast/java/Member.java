@@ -95,6 +95,8 @@ public final class Member {
             "partition.migration.timeout", "5"
         ).forEach((name, value) -> config.setProperty("hazelcast." + name, value));
         config.setProperty("hazelcast.partition.count", "31");
+        // Otherwise an operation whose member has left is sent again, and a poll can take two elements.
+        config.setProperty("hazelcast.operation.fail.on.indeterminate.state", "true");
         config.getMetricsConfig().setEnabled(false);
 
         NetworkConfig network = config.getNetworkConfig().setPort(Integer.getInteger("port")).setPortAutoIncrement(false);
