@@ -31,6 +31,9 @@ type Fault struct {
 	Prepare func(ctx context.Context, c *cluster.Cluster) error
 	// Begin runs after the workload's Setup, just before the clients start. It is optional.
 	Begin func(ctx context.Context, c *cluster.Cluster) error
+
+	// Err, if set, says why the fault does not suit the system. It then needs only a Name.
+	Err error
 }
 
 // A Step is one use of a fault. [Fault.Plan] gives all but its Fault, At and For.

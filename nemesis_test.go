@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/workload"
 )
 
 // onCluster returns a test of nodes that each run a shell script.
@@ -240,5 +242,42 @@ func TestStepThatCannotTakeEffectIsReplaced(t *testing.T) {
 	}
 	if !replaced {
 		t.Error("no step failed")
+	}
+}
+
+// counter gives IDs, and notes the last node on which it did.
+type counter struct {
+	last  *atomic.Int64
+	node  string
+	where *atomic.Value
+}
+
+func (counter) Close() error { return nil }
+
+func (c counter) Generate(context.Context) (history.Value, error) {
+	c.where.Store(c.node)
+	return history.Int(c.last.Add(1)), nil
+}
+
+func TestClientsFollowTheRouteToANewPrimary(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var last atomic.Int64
+	var where atomic.Value
+	test := onCluster(t, idle)
+	test.TimeLimit = time.Minute
+	test.Workload = workload.UniqueIDs(func(_ context.Context, c *faultline.Client) (counter, error) {
+		return counter{&last, c.Node.Name, &where}, nil
+	})
+	test.System.Route = func(c *cluster.Cluster, placed *cluster.Node) (*cluster.Node, bool) {
+		return placed, placed != c.Nodes[min(last.Load()/10, 1)]
+	}
+	test.Progress = func(faultline.Progress) {
+		if where.Load() == "n2" {
+			stop()
+		}
+	}
+	if r, err := faultline.Run(ctx, test); err != nil || r.Verdict != check.Valid || where.Load() != "n2" {
+		t.Errorf("the last ID came from %v: %+v, %v", where.Load(), r, err)
 	}
 }

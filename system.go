@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/faultline/faultline/internal/poll"
 )
 
 func (r *runner) startSystem(ctx context.Context) error {
@@ -55,14 +57,7 @@ func (r *runner) call(ctx context.Context, f func(context.Context) error) error 
 func (r *runner) retry(ctx context.Context, patience time.Duration, f func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for {
-		attempt, cancel := context.WithTimeout(ctx, r.test.RequestTimeout)
-		err := r.call(attempt, f)
-		cancel()
-		if err == nil || !sleep(ctx, 20*time.Millisecond) {
-			return err
-		}
-	}
+	return poll.Until(ctx, r.test.RequestTimeout, 20*time.Millisecond, func(ctx context.Context) error { return r.call(ctx, f) })
 }
 
 // collect keeps the nodes' logs, and notes their crashes. One during the start fails the run.

@@ -162,6 +162,9 @@ func (t *Test) complete() error {
 		return errors.New("times must be above zero")
 	}
 	for i, f := range t.Faults {
+		if f.Err != nil {
+			return fmt.Errorf("%s: %w", f.Name, f.Err)
+		}
 		if f.Name == "" || f.Plan == nil || f.Inject == nil || f.Repair == nil {
 			return errors.New("a fault needs a Name, a Plan, an Inject and a Repair")
 		}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/faultline/faultline/internal/agent"
 	"github.com/faultline/faultline/internal/handshake"
+	"github.com/faultline/faultline/internal/userfile"
 	"github.com/faultline/faultline/internal/version"
 )
 
@@ -45,11 +46,11 @@ func (a *agentFlags) secret() (string, error) {
 	secret := os.Getenv(secretVar)
 	_ = os.Unsetenv(secretVar)
 	if a.secretFile != "" {
-		text, err := os.ReadFile(a.secretFile)
+		text, err := userfile.Text(a.secretFile, 1)
 		if err != nil {
 			return "", fmt.Errorf("it needs --secret-file: %w", err)
 		}
-		secret = strings.TrimPrefix(string(text), "\ufeff")
+		secret = string(text)
 	} else if a.password != "" {
 		fmt.Fprintf(os.Stderr, "faultline: warning: any user of this machine can read -%s; use --secret-file or $%s\n", passwordFlag, secretVar)
 		secret = a.password

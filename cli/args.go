@@ -3,13 +3,14 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mattn/go-shellwords"
 	"github.com/spf13/pflag"
+
+	"github.com/faultline/faultline/internal/userfile"
 )
 
 // gorgonFlags maps Gorgon's flags to ours.
@@ -146,15 +147,12 @@ func (line *commandLine) addFlagsFile(known *pflag.FlagSet) error {
 	if path == "" {
 		return nil
 	}
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > 1<<20) {
-		return fmt.Errorf("--flags-file: %s is not a plain file of up to 1 MiB", path)
-	}
-	text, err := os.ReadFile(path)
+	text, err := userfile.PlainText(path, 1)
 	if err != nil {
 		return fmt.Errorf("--flags-file: %w", err)
 	}
 	var flags []typedFlag
-	for i, row := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
+	for i, row := range strings.Split(string(text), "\n") {
 		if row = strings.TrimSpace(row); strings.HasPrefix(row, "#") {
 			continue
 		}

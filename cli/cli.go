@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -167,7 +168,7 @@ func execute(systems []System) (code int) {
 		return report(err, exitRefused)
 	}
 	root := &cobra.Command{
-		Use:   "faultline",
+		Use:   filepath.Base(os.Args[0]),
 		Short: "Find out whether a database keeps its consistency promises",
 		Long: "Faultline finds out whether a database keeps its consistency promises.\n\n" +
 			"Exit codes: 0 valid, 1 invalid, 2 unknown, 254 bad arguments or input, 255 the harness failed.",

@@ -26,7 +26,7 @@ func matrixCommand(systems []System) *cobra.Command {
 		Use:   "matrix SYSTEM",
 		Short: "Show which isolation each SQL level really gives",
 		Long: "Run the append workload at each SQL isolation level, with no faults, and show the anomalies seen at each\n" +
-			"and the strongest model that they do not rule out. With --dsn, the system need not be named.\n" +
+			"and the strongest level that they do not rule out. With --dsn, the system need not be named.\n" +
 			"An anomaly is an answer here, so the exit code is 0 once every level has been tested.",
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 	}
@@ -90,7 +90,7 @@ func (r *runFlags) matrix() error {
 	})
 }
 
-// matrixRow tests one level against the strongest model, which shows every anomaly that it has.
+// matrixRow tests one SQL level against the strongest level, which shows every anomaly that it has.
 func (r *runFlags) matrixRow(ctx context.Context, level string) (row terminal.MatrixRow, _ *answer) {
 	r.spec.Levels = nil
 	r.set("isolation", level)

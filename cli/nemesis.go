@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,28 @@ type faultFlags struct {
 	power     fault.PowerLossOptions
 	delay     fault.DelayOptions
 	loss      fault.LossOptions
-	jitter    *pflag.Flag
+	jitter    jitter
+}
+
+// jitter is a flag whose 0 differs from its default.
+type jitter struct {
+	time  time.Duration
+	given bool
+}
+
+func (j *jitter) Type() string { return "time" }
+
+func (j *jitter) String() string {
+	if !j.given {
+		return ""
+	}
+	return j.time.String()
+}
+
+func (j *jitter) Set(text string) (err error) {
+	j.time, err = time.ParseDuration(text)
+	j.given = true
+	return err
 }
 
 func (ff *faultFlags) declare(f *pflag.FlagSet) {
@@ -41,8 +63,7 @@ func (ff *faultFlags) declare(f *pflag.FlagSet) {
 	f.StringVar(&ff.kill.Process, "kill-process", "", "kill only the process of this `name`, not the whole node")
 	f.BoolVar(&ff.power.TornWrites, "torn-writes", false, "a power loss spares some unsynced writes, and tears others")
 	f.DurationVar(&ff.delay.Delay, "delay", 50*time.Millisecond, "the `time` that the delay fault adds each way")
-	f.DurationVar(&ff.delay.Jitter, "jitter", 0, "the `time` by which each packet's delay can differ from that (default: a fifth of it)")
-	ff.jitter = f.Lookup("jitter")
+	f.Var(&ff.jitter, "jitter", "the `time` by which each packet's delay can differ from that (default: a fifth of it)")
 	ff.loss.Percent = 20
 	f.Var((*percent)(&ff.loss.Percent), "loss", "how many packets the loss fault drops each way")
 	f.StringSliceVar(&ff.delay.Between, "between", nil, "keep delay and loss to the links among these `nodes`, such as n1,n2")
@@ -53,8 +74,9 @@ func (ff *faultFlags) faults(suite Suite) []faultline.Fault {
 	if suite.System == nil {
 		return nil
 	}
-	if ff.loss.Between = ff.delay.Between; ff.jitter.DefValue == "0s" && !ff.jitter.Changed {
-		ff.delay.Jitter = ff.delay.Delay / 5
+	ff.loss.Between, ff.delay.Jitter = ff.delay.Between, ff.delay.Delay/5
+	if ff.jitter.given {
+		ff.delay.Jitter = ff.jitter.time
 	}
 	all := []faultline.Fault{
 		fault.Partition(ff.partition), fault.Kill(ff.kill), fault.Pause(),
@@ -141,7 +163,7 @@ func (r *runFlags) settleFaults(ctx context.Context, status *terminal.Status, mi
 // cannotPlan returns why a fault does not suit the test, or nil.
 func (r *runFlags) cannotPlan(suite Suite, name string) error {
 	f, err := choose("fault", name, r.faults(suite), func(f faultline.Fault) string { return f.Name })
-	if err == nil {
+	if err = cmp.Or(err, f.Err); err == nil {
 		_, err = f.Plan(rand.New(rand.NewPCG(0, 0)), cluster.Names(min(max(r.nodes(suite), 1), cluster.MaxNodes)))
 	}
 	return err
@@ -197,12 +219,10 @@ func (r *runFlags) usableFaults(ctx context.Context, suite Suite, status *termin
 }
 
 // someOf returns a subset that is not empty.
-func someOf(names []string, rng *rand.Rand) []string {
+func someOf(names []string, rng *rand.Rand) (subset []string) {
 	chosen := rng.Perm(len(names))[:1+rng.IntN(len(names))]
-	slices.Sort(chosen)
-	subset := make([]string, len(chosen))
-	for i, j := range chosen {
-		subset[i] = names[j]
+	for _, i := range slices.Sorted(slices.Values(chosen)) {
+		subset = append(subset, names[i])
 	}
 	return subset
 }

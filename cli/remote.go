@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,7 +14,9 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/agent"
 	"github.com/faultline/faultline/internal/protocol"
+	"github.com/faultline/faultline/internal/remote"
 )
 
 // nodesFlag takes a count of nodes to make, or the hosts of some that are there.
@@ -67,7 +68,13 @@ func (r *runFlags) useAgents(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("--nodes names hosts, so %w", err)
 	}
-	return cluster.UseAgents(ctx, cluster.Agents{Hosts: r.hosts, Port: r.port, Secret: secret})
+	if err := remote.Use(ctx, r.hosts, r.port, secret); err != nil {
+		return err
+	}
+	if err := remote.OnLoopback(); err != nil && r.clientsOnNodes {
+		return fmt.Errorf("--client-over-rpc needs nodes with addresses of their own, but %w", err)
+	}
+	return nil
 }
 
 // placeClients returns w, with its clients on the nodes if that was asked for. Its loop stays here, and
@@ -80,11 +87,9 @@ func (r *runFlags) placeClients(suite Suite, w faultline.Workload) (faultline.Wo
 		return w, nil
 	case !r.options.Remote:
 		return w, errors.New("--client-over-rpc needs --nodes to name hosts that run faultline agent")
-	case slices.ContainsFunc(r.hosts, isLoopback):
-		return w, errors.New("--client-over-rpc needs nodes with addresses of their own, not loopback ones")
 	case suite.driver != nil:
 		suite.driver.StartOn = func(ctx context.Context, n *cluster.Node) (protocol.Transport, error) {
-			return n.StartClient(ctx, cluster.Process{Args: suite.client.Args, Env: suite.client.Env}, suite.client.Dir)
+			return remote.StartClient(ctx, n.Host, agent.Process{Args: suite.client.Args, Env: suite.client.Env, Dir: suite.client.Dir})
 		}
 		return w, nil
 	case suite.Connect == nil:
@@ -94,10 +99,6 @@ func (r *runFlags) placeClients(suite Suite, w faultline.Workload) (faultline.Wo
 	moved, err := choose("stock workload", w.Name, driver.All(r.options.Workloads), func(w faultline.Workload) string { return w.Name })
 	moved.Checker = w.Checker
 	return moved, err
-}
-
-func isLoopback(host string) bool {
-	return strings.HasPrefix(host, "127.") || strings.HasPrefix(host+":", "localhost:")
 }
 
 const clientCommand = "embedded-client"
@@ -112,7 +113,7 @@ func (r *runFlags) startClients(ctx context.Context, n *cluster.Node) (protocol.
 			}
 		}
 	})
-	conn, err := n.StartClient(ctx, cluster.Process{Args: []string{cluster.Self, clientCommand, r.system.Name}}, "")
+	conn, err := remote.StartClient(ctx, n.Host, agent.Process{Args: []string{cluster.Self, clientCommand, r.system.Name}})
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@
 // On Linux each node has its own address, process tree and data folder, in unprivileged namespaces
 // with no route out: the lab. Where namespaces are not to be had, nodes are plain processes on the
 // loopback address, and links cannot be cut. A program that starts clusters begins with [Main].
-// After [UseAgents], the nodes are other machines.
+// Under faultline run --nodes a,b,c, the nodes are other machines.
 package cluster
 
 import (
@@ -20,6 +20,7 @@ import (
 
 	"github.com/faultline/faultline/internal/agent"
 	"github.com/faultline/faultline/internal/lab"
+	"github.com/faultline/faultline/internal/remote"
 	"github.com/faultline/faultline/internal/supervisor"
 )
 
@@ -33,8 +34,8 @@ func Main(run func(ctx context.Context) int) {
 
 // CanCut returns nil if links can be cut here, and otherwise why not and how to allow it.
 func CanCut() error {
-	if remote != nil {
-		return remote.noCuts
+	if len(remote.Hosts()) > 0 {
+		return remote.OnLoopback()
 	}
 	return lab.Unavailable()
 }
@@ -84,7 +85,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	}
 	c := &Cluster{logDir: opts.LogDir, dir: dir, rules: map[string]map[Link]agent.Rule{}}
 	start := c.start
-	if remote != nil {
+	if len(remote.Hosts()) > 0 {
 		start = c.startRemote
 	}
 	if err := start(ctx, Names(opts.Nodes)); err != nil {

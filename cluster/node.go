@@ -11,6 +11,7 @@ import (
 	"github.com/faultline/faultline/internal/agent"
 	"github.com/faultline/faultline/internal/clock"
 	"github.com/faultline/faultline/internal/disk"
+	"github.com/faultline/faultline/internal/poll"
 )
 
 // A Node is one machine of a cluster. Its methods are safe to call at once.
@@ -25,9 +26,6 @@ type Node struct {
 	ports *portBlock // nil unless it is on loopback
 	// control is where the clients' packets come from, as the node sees it.
 	control string
-	// remote and run are set for a node on another machine.
-	remote agent.Remote
-	run    string
 }
 
 // Port returns the port that stands for a server's usual one on this node. In a lab that is the
@@ -95,6 +93,16 @@ func (n *Node) Run(ctx context.Context, p Process) error {
 			return fmt.Errorf("%s: %s failed (%s)\n%s", n.Name, p.Name, exit.Status, n.Tail(ctx))
 		}
 	}
+}
+
+// Await calls try until it succeeds, as when the next node can only start once this one serves. Each
+// call gets up to 5 s. If ctx ends first, the error has the end of the node's logs.
+func (n *Node) Await(ctx context.Context, try func(context.Context, *Node) error) error {
+	err := poll.Until(ctx, 5*time.Second, 20*time.Millisecond, func(ctx context.Context) error { return try(ctx, n) })
+	if err != nil {
+		return fmt.Errorf("%s was waited for in vain: %w\n%s", n.Name, err, n.Tail(context.WithoutCancel(ctx)))
+	}
+	return nil
 }
 
 // WriteFile writes a file, whose name is relative to the node's Dir.

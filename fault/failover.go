@@ -10,12 +10,6 @@ import (
 	"github.com/faultline/faultline/cluster"
 )
 
-// The names of the [Failovers].
-const (
-	GracefulFailover = "graceful-failover"
-	HardFailover     = "hard-failover"
-)
-
 // FailoverOptions say how a system takes a node out of its cluster, and brings it back. Each
 // function returns once the cluster has been seen to change, and ctx bounds its wait.
 type FailoverOptions struct {
@@ -34,21 +28,18 @@ type FailoverOptions struct {
 }
 
 // Failovers returns the faults that take a node out of the cluster at a quarter of the run, and
-// recover it at three quarters: [GracefulFailover] and [HardFailover], if opts has their functions.
+// recover it at three quarters: graceful-failover and hard-failover, if opts has their functions.
 // They serve one run at a time. Only one node is ever out, so the second to begin ends the first.
 func Failovers(opts FailoverOptions) (faults []faultline.Fault) {
 	f := &failover{FailoverOptions: opts}
 	if opts.Graceful != nil {
-		faults = append(faults, f.fault(GracefulFailover, "%s handed over and left the cluster", opts.Graceful))
+		faults = append(faults, f.fault("graceful-failover", "%s handed over and left the cluster", opts.Graceful))
 	}
 	if opts.Hard != nil {
-		faults = append(faults, f.fault(HardFailover, "%s forced out of the cluster", opts.Hard))
+		faults = append(faults, f.fault("hard-failover", "%s forced out of the cluster", opts.Hard))
 	}
 	return faults
 }
-
-// IsFailover reports whether the fault of that name is one of the [Failovers].
-func IsFailover(name string) bool { return name == GracefulFailover || name == HardFailover }
 
 type failover struct {
 	FailoverOptions

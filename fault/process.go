@@ -75,10 +75,3 @@ func onEveryNode(act nodeAction) func(context.Context, *cluster.Cluster) error {
 		return act.on(ctx, c, cluster.Names(len(c.Nodes)))
 	}
 }
-
-// Unavailable stands in place of a stock fault that does not suit a system. Asking for it gives why.
-func Unavailable(name string, why error) faultline.Fault {
-	f := Pause()
-	f.Name, f.Plan = name, func(*rand.Rand, []string) ([]faultline.Step, error) { return nil, why }
-	return f
-}

@@ -138,7 +138,7 @@ func TestEveryNodesFinalReadCounts(t *testing.T) {
 				return emptyReplica{conn}, err
 			}
 			return conn, err
-		}), check.Invalid)
+		}, workload.SetOptions{}), check.Invalid)
 	}
 }
 

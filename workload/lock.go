@@ -14,7 +14,7 @@ import (
 	"github.com/faultline/faultline/internal/model"
 )
 
-// A LockClient uses one lock, which starts free and never expires. The owner is the client, so it
+// A LockClient uses one lock, which starts free. The owner is the client, so it
 // must keep its identity, such as its session, whatever errors it meets.
 type LockClient interface {
 	// TryLock reports whether it took the lock. It may wait, but should give up before ctx ends. An
@@ -31,14 +31,16 @@ type LockOptions struct {
 	AcquireLimit int
 	// Fencing means that each owner's token is above all before it, and stays the same while it holds the lock.
 	Fencing bool
+	// Expires is for a lock that can run out under its owner, and so promises no mutual exclusion.
+	// Only its fencing tokens are checked.
+	Expires bool
 	// Hold is how long an owner keeps it before it begins to release. By default that is just until
 	// the owner's next turn.
 	Hold time.Duration
 }
 
 // Lock returns the workload that acquires and releases a lock, and checks that it is linearizable.
-// Clients also try to go past the acquire limit, and to release what they do not hold. For a lock that
-// promises less, such as one that can expire, replace the workload's Checker.
+// Clients also try to go past the acquire limit, and to release what they do not hold.
 func Lock[C LockClient](open Opener[C], opts LockOptions) faultline.Workload {
 	limit := cmp.Or(opts.AcquireLimit, 1)
 	acquire := func(ctx context.Context, s *session[C]) (history.Value, error) {
@@ -47,13 +49,16 @@ func Lock[C LockClient](open Opener[C], opts LockOptions) faultline.Workload {
 		if token > 0 {
 			return history.Int(token), err
 		}
-		if err == nil && opts.Fencing { // with no tokens, the check of them could not fail
+		if err == nil && (opts.Fencing || opts.Expires) { // with no tokens, the check of them could not fail
 			s.Abort(fmt.Errorf("fencing needs a token above 0, but client %d acquired the lock with %d", s.ID, token))
 		}
 		return history.Value{}, err
 	}
 	w := holding(open, limit, opts.Hold, acquire, C.Unlock)
 	w.Name, w.Checker = "lock", model.Spec{Model: "lock", AcquireLimit: limit, Fencing: opts.Fencing}
+	if opts.Expires {
+		w.Checker = model.Spec{Model: "fencing"}
+	}
 	return w
 }
 

@@ -17,9 +17,15 @@ type SetClient interface {
 	io.Closer
 }
 
+// SetOptions say what a set promises.
+type SetOptions struct {
+	// FreshReads holds every read, and not just the final ones, to what was acknowledged before it began.
+	FreshReads bool
+}
+
 // Set returns the workload that adds unique numbers to a set, and reads it now and then, and again
 // on every node at the end. It reports the elements that were lost, and those that should not be there.
-func Set[C SetClient](open Opener[C]) faultline.Workload {
+func Set[C SetClient](open Opener[C], opts SetOptions) faultline.Workload {
 	read := func(s *session[C], f string) bool {
 		return s.do(f, history.Value{}, func(ctx context.Context) (history.Value, error) {
 			elements, err := s.conn.Elements(ctx)
@@ -42,6 +48,6 @@ func Set[C SetClient](open Opener[C]) faultline.Workload {
 			}
 		}),
 		Final:   with(open, func(s *session[C]) { s.persist(func() bool { return read(s, "final-read") }) }),
-		Checker: model.Spec{Model: "set"},
+		Checker: model.Spec{Model: "set", FreshReads: opts.FreshReads},
 	}
 }

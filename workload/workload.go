@@ -23,6 +23,7 @@ type Opener[C io.Closer] func(ctx context.Context, c *faultline.Client) (C, erro
 type Options struct {
 	// Txns shapes the transactions of append and rw. Its Model is ignored.
 	Txns      txn.GeneratorOptions
+	Set       SetOptions
 	Lock      LockOptions
 	Semaphore SemaphoreOptions
 	Queue     QueueOptions
@@ -37,7 +38,7 @@ func All[C io.Closer](open Opener[C], opts Options) (all []faultline.Workload) {
 		all = append(all, GetSet(open))
 	}
 	if open, ok := as[SetClient](open); ok {
-		all = append(all, Set(open))
+		all = append(all, Set(open, opts.Set))
 	}
 	if open, ok := as[TxnClient](open); ok {
 		all = append(all, Append(open, opts.Txns), RW(open, opts.Txns))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/faultline/faultline/internal/handshake"
+	"github.com/faultline/faultline/internal/poll"
 )
 
 // DefaultPort is where a [Daemon] listens.
@@ -107,15 +108,11 @@ func (r Remote) greet(ctx context.Context, h hello) (_ net.Conn, w Welcome, err 
 func dialPatiently(ctx context.Context, addr string) (conn net.Conn, err error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	for ; ; time.Sleep(100 * time.Millisecond) {
-		conn, latest := new(net.Dialer).DialContext(ctx, "tcp4", addr)
-		if latest == nil {
-			return conn, nil
-		} else if err != nil && ctx.Err() != nil {
-			return nil, err
-		}
-		err = latest
-	}
+	err = poll.Until(ctx, handshakeTimeout, 100*time.Millisecond, func(ctx context.Context) (err error) {
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp4", addr)
+		return err
+	})
+	return conn, err
 }
 
 // readMessage reads a message after which the other side waits, so it cannot read too far.

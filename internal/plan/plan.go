@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,10 +15,11 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/internal/store"
+	"github.com/faultline/faultline/internal/userfile"
 )
 
-// maxSize leaves room for the longest plan that a seed can give.
-const maxSize = 32 << 20
+// maxMiB leaves room for the longest plan that a seed can give.
+const maxMiB = 32
 
 // A Plan is all that is needed to run a test again.
 type Plan struct {
@@ -91,10 +91,7 @@ func Read(path string) (*Plan, error) {
 	if store.IsRun(path) {
 		path = filepath.Join(path, store.PlanFile)
 	}
-	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxSize) {
-		return nil, fmt.Errorf("%s is neither a run's folder nor a plain file of up to %d MiB", path, maxSize>>20)
-	}
-	text, err := os.ReadFile(path)
+	text, err := userfile.PlainText(path, maxMiB)
 	if err != nil {
 		return nil, err
 	}

@@ -62,7 +62,7 @@ const layout = `<!doctype html>
 <main id="plain">
 <h1>%[2]s</h1>
 <p>%[4]s</p>
-<p>The rest of this report needs its script. Open the file itself in a browser, or make it again with faultline report.</p>
+<p>The rest of this report needs its script. Open the file in a browser that runs scripts.</p>
 </main>
 <script type="application/json" id="data">%s</script>
 <script type="module">%s</script>

@@ -1,8 +1,8 @@
 // Package serve shows a store's runs over HTTP.
 //
 // A store may have come from anywhere, so nothing in it is trusted. Every file is opened through an
-// [os.Root], which no path or link can leave. Only a report is sent as HTML, under a policy that runs
-// no script but this program's own.
+// [os.Root], which no path or link can leave. Only a report is sent as HTML. Its script can be that
+// of any release, so it runs in a sandbox, where it can fetch nothing and is a stranger to the server.
 package serve
 
 import (
@@ -36,7 +36,11 @@ var pages = sync.OnceValue(func() *template.Template {
 	}).Parse(pagesText))
 })
 
-const filesPrefix = "/files/"
+const (
+	filesPrefix  = "/files/"
+	reportPolicy = "sandbox allow-scripts; default-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; " +
+		"img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+)
 
 type server struct {
 	root *os.Root
@@ -86,6 +90,7 @@ func (s *server) file(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case path.Base(name) == store.ReportFile:
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Content-Security-Policy", reportPolicy)
 	case strings.HasSuffix(name, "gz"):
 		w.Header().Set("Content-Type", "application/gzip")
 	default:

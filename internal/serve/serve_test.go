@@ -67,6 +67,10 @@ func TestOnlyAReportIsHTML(t *testing.T) {
 		if kind := reply.Header().Get("Content-Type"); reply.Code != http.StatusOK || !strings.HasPrefix(kind, want) {
 			t.Errorf("%s: %d, %s", name, reply.Code, kind)
 		}
+		policy := reply.Header().Get("Content-Security-Policy")
+		if sandboxed := strings.HasPrefix(policy, "sandbox allow-scripts;"); sandboxed != (name == "report.html") || sandboxed != strings.Contains(policy, "unsafe") {
+			t.Errorf("%s has the policy %s", name, policy)
+		}
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/faultline/faultline/history"
 	"github.com/faultline/faultline/internal/model"
+	"github.com/faultline/faultline/internal/userfile"
 )
 
 // The files of a run, in the order in which they are written.
@@ -36,7 +37,8 @@ const (
 	ShrinksDir = "shrinks"
 )
 
-// Format is the version of a run's folder.
+// Format is the version of a run's folder. Fields and files can be added without a new one. A change of
+// meaning needs the next, and a reader for those before it.
 const Format = 1
 
 // A Manifest is run.json: all that is known of a run before it starts.
@@ -122,7 +124,7 @@ func WriteFile(dir, name string, content []byte) error {
 
 // ReadJSON reads a file of a run's folder.
 func ReadJSON(dir, name string, v any) error {
-	text, err := os.ReadFile(filepath.Join(dir, name))
+	text, err := userfile.PlainText(filepath.Join(dir, name), 256)
 	if err != nil {
 		return err
 	}
@@ -155,9 +157,13 @@ func ReadManifest(dir string) (*Manifest, error) {
 	if err := ReadJSON(dir, ManifestFile, &version); err != nil {
 		return nil, err
 	}
-	if version.Format != Format {
-		return nil, &fs.PathError{Op: "read", Path: filepath.Join(dir, ManifestFile),
-			Err: fmt.Errorf("its format is version %d, and this faultline reads version %d", version.Format, Format)}
+	if version.Format < 1 || version.Format > Format {
+		err := errors.New("it names no format, so it is no run of faultline's")
+		if version.Format > Format {
+			err = fmt.Errorf("this run is in format %d, and this faultline reads up to format %d; open it with a later faultline",
+				version.Format, Format)
+		}
+		return nil, &fs.PathError{Op: "read", Path: filepath.Join(dir, ManifestFile), Err: err}
 	}
 	m := new(Manifest)
 	return m, ReadJSON(dir, ManifestFile, m)

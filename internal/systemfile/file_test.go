@@ -128,7 +128,7 @@ func TestErrorsNameTheLineAndField(t *testing.T) {
 		{withStart + "  - server: [./missing]", ":5: start[0].server[0]: ", true},
 		{withStart + "  - server: [db]\n  - server: [db]", ":6: start[1]: the server of line 5 is also called db", true},
 		{clientOnly + "---\n" + clientOnly, ":3: a second document", true},
-		{clientOnly + "#" + strings.Repeat("x", maxFileSize), "over the limit", true},
+		{clientOnly + "#" + strings.Repeat("x", maxMiB<<20), "over the limit", true},
 	} {
 		if _, err := read(t, c.text); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%.200s\n got: %v\nwant: %s", c.text, err, c.want)

@@ -150,23 +150,3 @@ func (p probe) get(ctx context.Context, n *node, output io.Writer) error {
 	}
 	return err
 }
-
-// await tries until the probes pass, or ctx ends.
-func (ps probes) await(ctx context.Context, n *node) (err error) {
-	for {
-		attempt, cancel := context.WithTimeout(ctx, 5*time.Second)
-		latest := ps.try(attempt, n)
-		cancel()
-		if latest == nil {
-			return nil
-		}
-		if err == nil || ctx.Err() == nil { // an attempt that was cut short says least
-			err = latest
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%s was waited for in vain: %w\n%s", n.Name, err, n.real.Tail(context.WithoutCancel(ctx)))
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
-}

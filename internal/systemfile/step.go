@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/userfile"
 )
 
 // A step is one thing that is done to start the nodes.
@@ -99,7 +100,7 @@ func (f *File) readFiles(v value) (files []nodeFile) {
 func (f *File) readOtherFile(v value) (t text) {
 	read := func(v value) {
 		path := f.path(v, v.text())
-		data, err := readLimited(path)
+		data, err := userfile.Bytes(path, maxMiB)
 		if err != nil {
 			v.fail("%w", err)
 		}
@@ -116,7 +117,7 @@ func (s step) appliesTo(n *node) bool { return s.only == "" || (s.only == "first
 func (s step) do(ctx context.Context, n *node) error {
 	switch s.kind {
 	case "wait":
-		return s.probes.await(ctx, n)
+		return n.real.Await(ctx, func(ctx context.Context, _ *cluster.Node) error { return s.probes.try(ctx, n) })
 	case "files":
 		return s.write(ctx, n)
 	}

@@ -122,7 +122,7 @@ type limitedText struct{ text strings.Builder }
 func (l *limitedText) String() string { return l.text.String() }
 
 func (l *limitedText) Write(p []byte) (int, error) {
-	if l.text.Len()+len(p) > maxFileSize {
+	if l.text.Len()+len(p) > maxMiB<<20 {
 		return 0, errors.New("the text is over the limit of 1 MiB")
 	}
 	return l.text.Write(p)

@@ -6,16 +6,17 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/faultline/faultline/internal/userfile"
 )
 
 const (
-	maxFileSize = 1 << 20
+	maxMiB = 1
 	// maxValues bounds what aliases can make of a small file.
 	maxValues = 20_000
 )
@@ -48,22 +49,9 @@ type value struct {
 	doc  *document
 }
 
-func readLimited(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is over the limit of 1 MiB", path)
-	}
-	return data, err
-}
-
 // parse returns the top of a file's one document.
 func parse(path string) (value, error) {
-	data, err := readLimited(path)
+	data, err := userfile.PlainText(path, maxMiB)
 	if err != nil {
 		return value{}, err
 	}

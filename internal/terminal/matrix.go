@@ -16,7 +16,7 @@ import (
 // A MatrixRow is a run at one SQL isolation level, checked as strict-serializable.
 type MatrixRow struct {
 	Isolation string `json:"isolation"`
-	// Expected is the model that the vendor documents for the level, and Kept whether it held.
+	// Expected is the level that the vendor documents for it, and Kept whether it held.
 	Expected string `json:"expected"`
 	Kept     bool   `json:"kept"`
 	*faultline.Result
@@ -51,7 +51,7 @@ func (p *Printer) Matrix(rows []MatrixRow) {
 		p.line("%s", strings.TrimSuffix(line, "\n"))
 	}
 	p.line("")
-	p.line("A model that is not ruled out may still fall to a longer run. For each level's proofs:")
+	p.line("A level that is not ruled out may still fall to a longer run. For each row's proofs:")
 	for _, row := range rows {
 		fmt.Fprintf(p.w, "  %s  # %s, %d committed\n", escape.Line(shell.Join([]string{row.Command[0], "check", row.Dir})), row.Isolation, row.Operations.OK)
 	}

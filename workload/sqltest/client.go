@@ -140,7 +140,7 @@ func anomaly(kind, format string, args ...any) error {
 // pause waits up to MopDelay, so that transactions overlap in many ways. Half of the pauses are
 // under a millionth of it, and one in ten is over a tenth.
 func (c *client) pause(ctx context.Context) {
-	if d := time.Duration(c.MopDelay * math.Pow(c.rng.Float64(), 20) * float64(time.Millisecond)); d > 50*time.Microsecond {
+	if d := time.Duration(float64(c.MopDelay) * math.Pow(c.rng.Float64(), 20)); d > 50*time.Microsecond {
 		select {
 		case <-time.After(d):
 		case <-ctx.Done():

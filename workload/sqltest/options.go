@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 )
@@ -15,7 +16,7 @@ import (
 type Options struct {
 	// Isolation is the SQL level to ask for, such as "repeatable-read": "serializable" by default.
 	Isolation string
-	// Expected is the model to check. The default is the one that the database documents.
+	// Expected is the level to check. The default is the one that the database documents.
 	Expected string
 
 	// KeyTypes says how rows are found: by their "primary" key, or by an unindexed "secondary" one.
@@ -33,8 +34,8 @@ type Options struct {
 	// NoSavepoints lets a duplicate key abort its transaction.
 	NoSavepoints bool
 
-	// MopDelay is the longest pause between statements, in milliseconds. Most pauses are tiny.
-	MopDelay float64
+	// MopDelay is the longest pause between statements. Most pauses are tiny.
+	MopDelay time.Duration
 	// LogSQL writes each statement and its result to clients.log in the run's folder.
 	LogSQL bool
 }
@@ -53,19 +54,32 @@ var (
 	upsertTypes = []string{updateInsertUpdate, onConflict, copyOnWrite}
 )
 
-// Flags declares a flag for each option, beside the caller's own. MopDelay's default there is 100.
+// Flags declares a flag for each option, beside the caller's own. MopDelay's default there is 100 ms.
 func (o *Options) Flags(f *pflag.FlagSet) {
 	list := func(names []string) string { return strings.Join(names, ", ") }
 	f.StringVarP(&o.Isolation, "isolation", "i", "serializable", "the SQL `level`: "+list(levelNames()))
-	f.StringVar(&o.Expected, "expected-consistency-model", "", "the `model` to check (default: what the vendor documents for the level)")
+	f.StringVar(&o.Expected, "expected-consistency-model", "", "the `level` to check (default: what the vendor documents for --isolation)")
 	f.StringSliceVar(&o.KeyTypes, "key-types", nil, "how rows are found: "+list(keyTypes)+" (default both)")
 	f.StringSliceVar(&o.UpsertTypes, "upsert-types", nil, "how rows are written: "+list(upsertTypes)+" (default: all that can be used)")
 	f.StringSliceVar(&o.Encodings, "encodings", nil, "column types: "+list(encodingNames())+" (default all)")
 	f.BoolVar(&o.Indirection, "indirection", false, "find rows through a lookup table; copy-on-write needs it")
 	f.VarPF((*negated)(&o.NoSavepoints), "savepoints", "", "go back to a savepoint after a duplicate key").NoOptDefVal = "true"
 	f.BoolVar(&o.NoSavepoints, "no-savepoints", false, "let a duplicate key abort its transaction")
-	f.Float64Var(&o.MopDelay, "mop-delay", 100, "the longest pause between statements, in `ms`; most are tiny")
+	o.MopDelay = 100 * time.Millisecond
+	f.Var((*milliseconds)(&o.MopDelay), "mop-delay", "the longest pause between statements, in `ms`; most are tiny")
 	f.BoolVar(&o.LogSQL, "log-sql", false, "write each statement and its result to clients.log in the run's folder")
+}
+
+// milliseconds is a flag that takes a bare number, as Jepsen's does.
+type milliseconds time.Duration
+
+func (m *milliseconds) Type() string   { return "ms" }
+func (m *milliseconds) String() string { return strconv.FormatFloat(float64(*m)/1e6, 'f', -1, 64) }
+
+func (m *milliseconds) Set(text string) error {
+	d, err := time.ParseDuration(strings.TrimSuffix(text, "ms") + "ms")
+	*m = milliseconds(d)
+	return err
 }
 
 // negated is a boolean flag that stores its opposite.
@@ -81,7 +95,7 @@ func (n *negated) Set(text string) error {
 }
 
 func (o *Options) resolve() error {
-	if !(o.MopDelay >= 0 && o.MopDelay <= 60_000) {
+	if o.MopDelay < 0 || o.MopDelay > time.Minute {
 		return fmt.Errorf("--mop-delay must be from 0 to 60000 ms, not %v", o.MopDelay)
 	}
 	var errs [3]error

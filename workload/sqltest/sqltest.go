@@ -82,7 +82,7 @@ func Workloads(db Database, opts Options, txns txn.GeneratorOptions) ([]faultlin
 		s.needs(isolation.SnapshotIsolation, s.withTables(s.bank(), accountTable)),
 		committed(workload.Register(s.connect), registerTables),
 		committed(workload.GetSet(s.connect), registerTables),
-		committed(workload.Set(s.connect), setTable),
+		committed(workload.Set(s.connect, workload.SetOptions{}), setTable),
 	}, nil
 }
 

@@ -99,7 +99,7 @@ func (f *fixture) run(w faultline.Workload, sabotage string) *faultline.Result {
 
 func TestEveryWorkloadPassesSQLite(t *testing.T) {
 	for _, name := range []string{"append", "rw", "internal", "bank", "register", "getset", "set"} {
-		for _, opts := range []sqltest.Options{{MopDelay: 1}, {Indirection: true, NoSavepoints: true}} {
+		for _, opts := range []sqltest.Options{{MopDelay: time.Millisecond}, {Indirection: true, NoSavepoints: true}} {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				f := newFixture(t)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/poll"
 )
 
 // An admin manages one cluster through its REST API.
@@ -44,7 +45,7 @@ func (a *admin) call(ctx context.Context, n *cluster.Node, method, path string, 
 	switch {
 	case err != nil:
 	case response.StatusCode == http.StatusUnauthorized:
-		err = final{errors.New("it has another --user or --pass")}
+		err = poll.Final{Err: errors.New("it has another --user or --pass")}
 	case response.StatusCode/100 != 2:
 		err = fmt.Errorf("status %d: %.400s", response.StatusCode, strings.ReplaceAll(string(body), "\""+a.password+"\"", "***"))
 	case reply != nil:
@@ -69,27 +70,13 @@ func (a *admin) post(ctx context.Context, n *cluster.Node, path string, fields .
 	return a.call(ctx, n, http.MethodPost, path, form, nil)
 }
 
-// A final error is one that waiting will not mend.
-type final struct{ error }
-
-// poll calls f until it succeeds, fails for good, or ctx ends.
-func poll(ctx context.Context, f func(context.Context) error) (err error) {
-	for {
-		attempt, cancel := context.WithTimeout(ctx, 10*time.Second)
-		latest := f(attempt)
-		cancel()
-		if _, over := errors.AsType[final](latest); over || latest == nil {
-			return latest
-		}
-		if err == nil || ctx.Err() == nil { // an attempt that was cut short says least
-			err = latest
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("gave up waiting: %w", err)
-		case <-time.After(pollInterval):
-		}
+// await calls f until it succeeds, fails for good, or ctx ends.
+func await(ctx context.Context, f func(context.Context) error) error {
+	err := poll.Until(ctx, 10*time.Second, pollInterval, f)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("gave up waiting: %w", err)
 	}
+	return err
 }
 
 // inTurn calls each step until one fails.

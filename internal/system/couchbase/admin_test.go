@@ -37,7 +37,7 @@ func awaitReady(t *testing.T, a *admin) error {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for _, n := range a.nodes {
-		if err := poll(ctx, func(ctx context.Context) error { return a.ready(ctx, n) }); err != nil {
+		if err := await(ctx, func(ctx context.Context) error { return a.ready(ctx, n) }); err != nil {
 			return err
 		}
 	}

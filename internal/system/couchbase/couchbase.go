@@ -20,7 +20,6 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cli"
 	"github.com/faultline/faultline/cluster"
-	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/workload"
 )
 
@@ -118,8 +117,8 @@ func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 		System:    &faultline.System{Name: name, Start: a.start, Ready: a.ready},
 		Workloads: []faultline.Workload{w},
 		Faults: append(a.failovers(),
-			fault.Unavailable("power-loss", errors.New("the server keeps its data in its installation, and not on the node's disk"))),
-		ScenarioFaults: []string{"kill", "partition", fault.GracefulFailover, fault.HardFailover},
+			faultline.Fault{Name: "power-loss", Err: errors.New("the server keeps its data in its installation, and not on the node's disk")}),
+		ScenarioFaults: []string{"kill", "partition", "graceful-failover", "hard-failover"},
 		Connect:        func(ctx context.Context, c *faultline.Client) (io.Closer, error) { return a.connect(ctx, c) },
 	}, nil
 }

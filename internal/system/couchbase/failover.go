@@ -9,6 +9,7 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/fault"
+	"github.com/faultline/faultline/internal/poll"
 )
 
 const active = "active"
@@ -32,7 +33,7 @@ func (a *admin) membership(ctx context.Context, via, n *cluster.Node) (string, e
 	var pool nodeList
 	err := a.get(ctx, via, "/pools/default", &pool)
 	if err == nil && pool.find(n).OTPNode == "" {
-		err = final{fmt.Errorf("%s is no longer in the cluster", n.Name)}
+		err = poll.Final{Err: fmt.Errorf("%s is no longer in the cluster", n.Name)}
 	}
 	return pool.find(n).ClusterMembership, err
 }
@@ -60,14 +61,14 @@ func (a *admin) idle(ctx context.Context, via *cluster.Node) error {
 		case task.Status != "notRunning" || task.StatusIsStale:
 			return errors.New("a rebalance is running")
 		case task.ErrorMessage != "":
-			return final{fmt.Errorf("the rebalance failed: %s", task.ErrorMessage)}
+			return poll.Final{Err: fmt.Errorf("the rebalance failed: %s", task.ErrorMessage)}
 		}
 	}
 	return nil
 }
 
 func (a *admin) awaitIdle(ctx context.Context, via *cluster.Node) error {
-	return poll(ctx, func(ctx context.Context) error { return a.idle(ctx, via) })
+	return await(ctx, func(ctx context.Context) error { return a.idle(ctx, via) })
 }
 
 func (a *admin) beginRebalance(ctx context.Context, via *cluster.Node) error {
@@ -104,7 +105,7 @@ func (a *admin) failOver(ctx context.Context, n *cluster.Node, path string, fiel
 }
 
 func (a *admin) awaitMembership(ctx context.Context, via, n *cluster.Node, wantActive bool) error {
-	return poll(ctx, func(ctx context.Context) error {
+	return await(ctx, func(ctx context.Context) error {
 		membership, err := a.membership(ctx, via, n)
 		if err == nil && (membership == active) != wantActive {
 			err = fmt.Errorf("%s is still %s", n.Name, membership)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/poll"
 )
 
 type pools struct {
@@ -47,11 +48,11 @@ func (a *admin) form(ctx context.Context, nodes []*cluster.Node) error {
 func (a *admin) reset(ctx context.Context, n *cluster.Node, state *pools) error {
 	answers := func(ctx context.Context) error { return a.get(ctx, n, "/pools", state) }
 	return inTurn(
-		func() error { return poll(ctx, answers) },
+		func() error { return await(ctx, answers) },
 		func() error { return a.post(ctx, n, "/controller/hardResetNode") },
 		// Its web server restarts.
 		func() error {
-			return poll(ctx, func(ctx context.Context) error {
+			return await(ctx, func(ctx context.Context) error {
 				if err := answers(ctx); err != nil {
 					return err
 				} else if len(state.Pools) > 0 {
@@ -82,7 +83,7 @@ func (a *admin) ready(ctx context.Context, n *cluster.Node) error {
 	a.changing.Lock()
 	defer a.changing.Unlock()
 	if err := a.idle(ctx, via); err != nil {
-		if _, failed := errors.AsType[final](err); !failed || a.recovering {
+		if _, failed := errors.AsType[poll.Final](err); !failed || a.recovering {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,7 +24,7 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cli"
 	"github.com/faultline/faultline/cluster"
-	"github.com/faultline/faultline/internal/model"
+	"github.com/faultline/faultline/internal/poll"
 	"github.com/faultline/faultline/workload"
 )
 
@@ -67,13 +68,10 @@ func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 		return cli.Suite{}, err
 	}
 	open := func(_ context.Context, c *faultline.Client) (*client, error) { return dial(c.Node, serializable) }
-	workloads := workload.All(open, opts.Workloads)
+	workloads := workload.All(open, s.promises(opts.Workloads, serializable))
 	for i, w := range workloads {
-		switch w.Name {
-		case "lock":
-			workloads[i] = s.lock(open, opts.Workloads.Lock)
-		case "set":
-			workloads[i].Checker = model.Spec{Model: "set", FreshReads: !serializable}
+		if w.Name == "lock" && opts.Workloads.Lock.AcquireLimit > 1 {
+			workloads[i].Err = errors.New("etcd's lock does not count its holds, so it takes no --acquire-limit")
 		}
 	}
 	m := members{command, s.noFsync}
@@ -83,6 +81,15 @@ func (s *settings) build(opts cli.Options) (cli.Suite, error) {
 		Faults:    m.failovers(),
 		Connect:   func(ctx context.Context, c *faultline.Client) (io.Closer, error) { return open(ctx, c) },
 	}, nil
+}
+
+// promises says what etcd does. Its lock gives only fencing tokens, since a lease can expire under its holder.
+func (s *settings) promises(opts workload.Options, serializable bool) workload.Options {
+	opts.Set.FreshReads, opts.Lock.Fencing, opts.Lock.Expires = !serializable, true, !s.exclusive
+	if s.exclusive {
+		opts.Lock.Hold = cmp.Or(opts.Lock.Hold, 10*time.Second) // so that a fault finds a holder, and outlasts its lease
+	}
+	return opts
 }
 
 func (s *settings) command() ([]string, error) {
@@ -180,13 +187,17 @@ func awaitPeerPort(ctx context.Context, url string) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/members", nil)
-	for ; err == nil && ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-		if response, err := client.Do(request); err == nil {
-			_ = response.Body.Close()
-			return
+	_ = poll.Until(ctx, 2*time.Second, 5*time.Millisecond, func(ctx context.Context) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url+"/members", nil)
+		if err != nil {
+			return err
 		}
-	}
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		return response.Body.Close()
+	})
 }
 
 // ready makes a linearizable read, which a member answers only with a quorum and once caught up.

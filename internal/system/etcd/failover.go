@@ -12,6 +12,7 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/fault"
+	"github.com/faultline/faultline/internal/poll"
 )
 
 func (m members) failovers() []faultline.Fault {
@@ -104,20 +105,19 @@ func (c *client) idOf(ctx context.Context, n *cluster.Node) (uint64, error) {
 
 // insist tries f on the nodes in turn, through an election, until it succeeds or ctx ends.
 func insist(ctx context.Context, nodes []*cluster.Node, f func(context.Context, *client) error) error {
-	for i := 0; ; i++ {
-		n := nodes[i%len(nodes)]
+	var n *cluster.Node
+	turn := 0
+	err := poll.Until(ctx, time.Second, 50*time.Millisecond, func(ctx context.Context) error {
+		n, turn = nodes[turn%len(nodes)], turn+1
 		member, err := dial(n, false)
 		if err != nil {
 			return err
 		}
-		attempt, cancel := context.WithTimeout(ctx, time.Second)
-		err = f(attempt, member)
-		cancel()
-		if _ = member.Close(); err == nil {
-			return nil
-		} else if ctx.Err() != nil {
-			return fmt.Errorf("%s: %w\n%s", n.Name, err, n.Tail(context.WithoutCancel(ctx)))
-		}
-		time.Sleep(50 * time.Millisecond)
+		defer member.Close()
+		return f(ctx, member)
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w\n%s", n.Name, err, n.Tail(context.WithoutCancel(ctx)))
 	}
+	return nil
 }

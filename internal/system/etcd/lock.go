@@ -1,7 +1,6 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -11,27 +10,10 @@ import (
 	"go.etcd.io/etcd/client/v3/concurrency"
 
 	"github.com/faultline/faultline"
-	"github.com/faultline/faultline/internal/model"
-	"github.com/faultline/faultline/workload"
 )
 
 // leaseSeconds is the shortest that etcd grants, so that a lease can run out within a fault.
 const leaseSeconds = 1
-
-// lock checks only the fencing tokens by default, since a lease can expire under its holder.
-func (s *settings) lock(open workload.Opener[*client], opts workload.LockOptions) faultline.Workload {
-	if opts.Fencing = true; s.exclusive {
-		opts.Hold = cmp.Or(opts.Hold, 10*time.Second) // so that a fault finds a holder, and outlasts its lease
-	}
-	w := workload.Lock(open, opts)
-	if !s.exclusive {
-		w.Checker = model.Spec{Model: "fencing"}
-	}
-	if opts.AcquireLimit > 1 {
-		w.Err = errors.New("etcd's lock does not count its holds, so it takes no --acquire-limit")
-	}
-	return w
-}
 
 // A lease is etcd's own session and mutex. A client drops it after any error, and lets it run out.
 type lease struct {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cli"
-	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/internal/protocol"
 	"github.com/faultline/faultline/workload"
 )
@@ -71,7 +70,7 @@ func (s *flags) build(opts cli.Options) (cli.Suite, error) {
 		suite.DefaultFaults = []string{"partition"}
 	}
 	if m.cp {
-		suite.Faults = []faultline.Fault{fault.Unavailable("kill", errNoPersistence), fault.Unavailable("power-loss", errNoPersistence)}
+		suite.Faults = []faultline.Fault{{Name: "kill", Err: errNoPersistence}, {Name: "power-loss", Err: errNoPersistence}}
 	}
 	for _, w := range slices.Concat(cp, ap) {
 		w.Err = missing
@@ -108,8 +107,8 @@ func cpWorkloads(open opener, opts workload.Options) []faultline.Workload {
 // apWorkloads run with the CP subsystem off.
 func apWorkloads(open opener, opts workload.Options) []faultline.Workload {
 	return []faultline.Workload{
-		named("map", workload.Set(open)),
-		named("crdt-map", workload.Set(open)),
+		named("map", workload.Set(open, opts.Set)),
+		named("crdt-map", workload.Set(open, opts.Set)),
 		workload.Queue(open, workload.QueueOptions{AllowDuplicates: true}), // it delivers at least once
 		workload.Lock(open, opts.Lock),
 		named("atomic-long-ids", workload.UniqueIDs(open)),

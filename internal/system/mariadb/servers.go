@@ -66,7 +66,7 @@ func (s *servers) start(ctx context.Context, c *cluster.Cluster) error {
 		if err := n.Start(ctx, s.process(c, n)); err != nil {
 			return err
 		}
-		if err := sqlsystem.Await(ctx, n, s.ready); err != nil {
+		if err := n.Await(ctx, s.ready); err != nil {
 			return err
 		}
 	}

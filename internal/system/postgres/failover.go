@@ -10,7 +10,6 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/fault"
-	"github.com/faultline/faultline/internal/sqlsystem"
 )
 
 func (s *servers) failovers() []faultline.Fault {
@@ -81,7 +80,7 @@ func follow(ctx context.Context, replicas []*cluster.Node, primary *cluster.Node
 		source = fmt.Sprintf("host=%s port=%d user=postgres", primary.Host, primary.Port(port))
 	}
 	for _, n := range replicas {
-		err := sqlsystem.Await(ctx, n, func(ctx context.Context, n *cluster.Node) error {
+		err := n.Await(ctx, func(ctx context.Context, n *cluster.Node) error {
 			db, err := open(n)
 			if err != nil {
 				return err
@@ -100,7 +99,7 @@ func follow(ctx context.Context, replicas []*cluster.Node, primary *cluster.Node
 }
 
 func awaitTrue(ctx context.Context, n *cluster.Node, query string) error {
-	return sqlsystem.Await(ctx, n, func(ctx context.Context, n *cluster.Node) error {
+	return n.Await(ctx, func(ctx context.Context, n *cluster.Node) error {
 		answer, err := ask(ctx, n, query)
 		if err == nil && answer != "true" {
 			err = fmt.Errorf("this is still false: %s", query)
@@ -120,5 +119,5 @@ func (s *servers) rebuild(ctx context.Context, c *cluster.Cluster, n *cluster.No
 	if err != nil {
 		return err
 	}
-	return sqlsystem.Await(ctx, n, s.ready)
+	return n.Await(ctx, s.ready)
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/faultline/faultline"
 	"github.com/faultline/faultline/check/isolation"
 	"github.com/faultline/faultline/cli"
-	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/internal/sqlsystem"
 )
 
@@ -80,11 +79,11 @@ func (s *flags) build(opts cli.Options) (cli.Suite, error) {
 		db.Documented[sql.LevelSerializable] = isolation.SnapshotIsolation
 	}
 	suite, err := s.Suite(system, nodes, db, missing, opts)
-	suite.Faults, suite.ScenarioFaults = srv.failovers(), []string{"kill", "partition", fault.GracefulFailover, fault.HardFailover}
+	suite.Faults, suite.ScenarioFaults = srv.failovers(), []string{"kill", "partition", "graceful-failover", "hard-failover"}
 	return suite, err
 }
 
-func mayFailOver(name string) bool { return fault.IsFailover(name) || name == "all" }
+func mayFailOver(name string) bool { return strings.HasSuffix(name, "-failover") || name == "all" }
 
 func needsReplicas(name string) bool {
 	return mayFailOver(name) || strings.HasPrefix(name, "partition") || name == "delay" || name == "loss"

@@ -48,7 +48,7 @@ func (s *servers) start(ctx context.Context, c *cluster.Cluster) error {
 	if err := s.serve(ctx, primary); err != nil {
 		return err
 	}
-	if err := sqlsystem.Await(ctx, primary, s.ready); err != nil {
+	if err := primary.Await(ctx, s.ready); err != nil {
 		return err
 	}
 	var replicas errgroup.Group
@@ -61,7 +61,7 @@ func (s *servers) start(ctx context.Context, c *cluster.Cluster) error {
 // startReplica copies the primary. The copy must be synced if a power loss could take it back.
 func (s *servers) startReplica(ctx context.Context, n *cluster.Node, sync bool) error {
 	primary := s.primary.Load()
-	if err := sqlsystem.Await(ctx, primary, s.ready); err != nil {
+	if err := primary.Await(ctx, s.ready); err != nil {
 		return err
 	}
 	backup := s.process("pg_basebackup", "-D", "db", "-R", "-X", "stream", "-c", "fast",

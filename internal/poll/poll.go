@@ -1,0 +1,34 @@
+// Package poll waits for a server by asking it again and again.
+package poll
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A Final error is one that waiting will not mend.
+type Final struct{ Err error }
+
+func (f Final) Error() string { return f.Err.Error() }
+
+// Until calls try, for up to limit each time and with a pause between, until it succeeds, gives a
+// [Final] error, or ctx ends. It returns the last error, or the one before if ctx cut the last short.
+func Until(ctx context.Context, limit, pause time.Duration, try func(context.Context) error) (err error) {
+	for {
+		attempt, cancel := context.WithTimeout(ctx, limit)
+		latest := try(attempt)
+		cancel()
+		if _, final := errors.AsType[Final](latest); final || latest == nil {
+			return latest
+		}
+		if err == nil || ctx.Err() == nil {
+			err = latest
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause):
+		}
+	}
+}
