@@ -6,6 +6,9 @@
 //
 // A Test without a System needs no cluster: its clients reach a database that is already running,
 // or one in the same process. A program that runs a Test with a System begins with [cluster.Main].
+//
+// Packages workload and fault have the stock workloads and faults, faultlinetest runs a Test from go test,
+// and cli gives a System the whole command line. To check a history from elsewhere, start at package check.
 package faultline
 
 import (

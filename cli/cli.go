@@ -1,6 +1,10 @@
 // Package cli is the faultline command, for a main package that brings its own systems:
 //
 //	func main() { cli.Main(mydb.System()) }
+//
+// A [System] declares its flags, and builds a [Suite] from them: how to start it, its workloads, and any
+// faults of its own. [Main] then gives it every command, the stock faults, sweeps, replay and shrinking.
+// examples/tickets is a whole program.
 package cli
 
 import (

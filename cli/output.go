@@ -68,26 +68,32 @@ func (a *answer) object() any {
 	}
 	switch {
 	case a.err != nil:
-		return struct {
-			File      string          `json:"file,omitempty"`
-			Scenario  string          `json:"scenario,omitempty"`
-			Verdict   string          `json:"verdict"`
-			Error     string          `json:"error"`
-			Anomalies []check.Anomaly `json:"anomalies"`
-		}{a.file, r.Scenario, a.verdict(), a.err.Error(), r.Anomalies}
+		return errorJSON{a.file, r.Scenario, a.verdict(), a.err.Error(), r.Anomalies}
 	case r.Dir != "":
-		return struct {
-			File string `json:"file,omitempty"`
-			*faultline.Result
-		}{a.file, r}
+		return runJSON{a.file, r}
 	}
-	return struct {
-		File string `json:"file"`
-		check.Result
-		Operations  history.Tally `json:"operations"`
-		Report      string        `json:"report,omitempty"`
-		ReportError string        `json:"report_error,omitempty"`
-	}{a.file, r.Result, r.Operations, r.Report, r.ReportError}
+	return historyJSON{a.file, r.Result, r.Operations, r.Report, r.ReportError}
+}
+
+type errorJSON struct {
+	File      string          `json:"file,omitempty"`
+	Scenario  string          `json:"scenario,omitempty"`
+	Verdict   string          `json:"verdict"`
+	Error     string          `json:"error"`
+	Anomalies []check.Anomaly `json:"anomalies"`
+}
+
+type runJSON struct {
+	File string `json:"file,omitempty"`
+	*faultline.Result
+}
+
+type historyJSON struct {
+	File string `json:"file"`
+	check.Result
+	Operations  history.Tally `json:"operations"`
+	Report      string        `json:"report,omitempty"`
+	ReportError string        `json:"report_error,omitempty"`
 }
 
 func printJSON(v any) error {

@@ -152,6 +152,17 @@ func (s *shrinker) fails(ctx context.Context, c shrink.Case) (failed bool, _ err
 	return failed, nil
 }
 
+type shrinkJSON struct {
+	Anomaly     string           `json:"anomaly"`
+	Plan        string           `json:"plan"`
+	Command     []string         `json:"command"`
+	Steps       []faultline.Step `json:"steps"`
+	TimeLimit   time.Duration    `json:"time_limit"`
+	Concurrency int              `json:"concurrency"`
+	Failures    int              `json:"failures"`
+	Tries       int              `json:"tries"`
+}
+
 func (s *shrinker) print(best shrink.Result) error {
 	p, path := s.planOf(best.Case), filepath.Join(s.dir, store.PlanFile)
 	text, err := p.Text()
@@ -160,10 +171,7 @@ func (s *shrinker) print(best shrink.Result) error {
 	}
 	command := []string{filepath.Base(os.Args[0]), "run", "--plan", path}
 	if s.json {
-		return printJSON(map[string]any{
-			"anomaly": s.anomaly, "plan": path, "command": command, "steps": append([]faultline.Step{}, best.Steps...),
-			"time_limit": best.Limit, "concurrency": best.Clients, "failures": best.Failures, "tries": best.Tries,
-		})
+		return printJSON(shrinkJSON{s.anomaly, path, command, append([]faultline.Step{}, best.Steps...), best.Limit, best.Clients, best.Failures, best.Tries})
 	}
 	fmt.Print(escape.Lines(fmt.Sprintf("%v: %s in %d of %d runs.\n\n%s\nRun it: %s\n",
 		best.Case, s.anomaly, best.Failures, best.Tries, text, shell.Join(command))))

@@ -155,9 +155,9 @@ func (n *Node) SyncDisk(ctx context.Context) error { return n.call(ctx, "SyncDis
 
 // An Outage says what [Node.LosePower] spares.
 type Outage struct {
-	// Torn lets some writes that were not synced survive, whole or in sectors, as Seed picks.
-	Torn bool
-	Seed uint64
+	// TornWrites lets some writes that were not synced survive, whole or in sectors, as Seed picks.
+	TornWrites bool
+	Seed       uint64
 }
 
 // LosePower kills everything on the node, and drops what was not synced. It returns how many files

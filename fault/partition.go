@@ -1,4 +1,8 @@
 // Package fault holds the stock faults. Each confirms its effect, and carries its own repair.
+//
+// [Kill], [Pause] and [Clock] act on a node's processes, [Partition], [Delay] and [Loss] on its links, and
+// [PowerLoss] on its disk. [Failovers] needs a system's own help. They use nothing but package cluster,
+// so a fault of your own can do all that they do: see [faultline.Fault].
 package fault
 
 import (

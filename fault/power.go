@@ -66,7 +66,7 @@ func (o PowerLossOptions) inject(ctx context.Context, c *cluster.Cluster, step f
 	var unsynced atomic.Int64
 	for i := range step.Nodes {
 		lose := nodeAction(func(n *cluster.Node, ctx context.Context) error {
-			count, err := n.LosePower(ctx, cluster.Outage{Torn: o.TornWrites, Seed: seed + uint64(i)})
+			count, err := n.LosePower(ctx, cluster.Outage{TornWrites: o.TornWrites, Seed: seed + uint64(i)})
 			unsynced.Add(int64(count))
 			return err
 		})

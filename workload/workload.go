@@ -1,4 +1,5 @@
-// Package workload holds the stock workloads. Each states the small client that it needs.
+// Package workload holds the stock workloads. Each states the small client that it needs, such as
+// [RegisterClient], and takes an [Opener] that connects one. [All] gives every workload that a client suits.
 //
 // A client talks to one node, and must not retry a write behind the workload's back. Its errors mean
 // that the outcome is unknown, unless they are marked with [faultline.Definite].

@@ -38,7 +38,7 @@ func TestTutorial(t *testing.T) {
 		}
 	}
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/yaml.md")
+	page, err := os.ReadFile("../../docs/first-test.md")
 	must(t, err)
 	for args, want := range map[string]check.Verdict{"": check.Valid, "--nemesis kill": check.Invalid} {
 		cmd := command(t, false, "run memcached.yaml --time-limit 4 "+args)

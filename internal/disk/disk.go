@@ -6,9 +6,9 @@ package disk
 
 // An Outage says what a loss of power spares.
 type Outage struct {
-	// Torn lets some of what was not synced survive, as Seed picks. By default none does.
-	Torn bool
-	Seed uint64
+	// TornWrites lets some of what was not synced survive, as Seed picks. By default none does.
+	TornWrites bool
+	Seed       uint64
 }
 
 // Lost counts what an outage took back.

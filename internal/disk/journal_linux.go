@@ -173,7 +173,7 @@ func (j *journal) rollBack(o Outage) (lost Lost, err error) {
 	err = j.locked(func() (err error) {
 		j.off = true
 		rng, surviving := rand.New(rand.NewPCG(o.Seed, 0)), 0
-		if o.Torn { // names reach a real disk in order
+		if o.TornWrites { // names reach a real disk in order
 			surviving = rng.IntN(len(j.names) + 1)
 		}
 		for _, undo := range slices.Backward(j.names[surviving:]) {
@@ -181,7 +181,7 @@ func (j *journal) rollBack(o Outage) (lost Lost, err error) {
 		}
 		lost = Lost{Files: len(j.files), Names: len(j.names) - surviving}
 		for _, u := range j.files {
-			if o.Torn {
+			if o.TornWrites {
 				err = errors.Join(err, u.tear(rng))
 			} else {
 				err = errors.Join(err, u.restore())

@@ -163,10 +163,10 @@ func TestSyncedDataSurvives(t *testing.T) {
 		for range 20 + w.rng.IntN(100) {
 			w.step()
 		}
-		outage := Outage{Torn: seed%2 == 1, Seed: seed}
+		outage := Outage{TornWrites: seed%2 == 1, Seed: seed}
 		lost, err := w.j.rollBack(outage)
 		w.must(err)
-		if !outage.Torn && lost.Names != len(w.trees)-1 {
+		if !outage.TornWrites && lost.Names != len(w.trees)-1 {
 			t.Fatalf("seed %d: %d of %d changes of names were lost", seed, lost.Names, len(w.trees)-1)
 		}
 		want, got := w.trees[len(w.trees)-1-lost.Names], w.read()
@@ -176,7 +176,7 @@ func TestSyncedDataSurvives(t *testing.T) {
 		for name, f := range want {
 			switch {
 			case f == nil:
-			case !outage.Torn && !bytes.Equal(got[name], f.synced), outage.Torn && !f.couldBeTorn(got[name]):
+			case !outage.TornWrites && !bytes.Equal(got[name], f.synced), outage.TornWrites && !f.couldBeTorn(got[name]):
 				t.Fatalf("seed %d: %s has %d bytes that are not what was synced (%d) or written (%d)", seed, name, len(got[name]), len(f.synced), len(f.now))
 			case bytes.Equal(got[name], f.now):
 			case bytes.Equal(got[name], f.synced):

@@ -89,6 +89,9 @@ func ParseTime(text string) (time.Duration, error) {
 // Read reads a plan's file, or the one in a run's folder.
 func Read(path string) (*Plan, error) {
 	if store.IsRun(path) {
+		if _, err := store.ReadManifest(path); err != nil { // its format may be a later one
+			return nil, err
+		}
 		path = filepath.Join(path, store.PlanFile)
 	}
 	text, err := userfile.PlainText(path, maxMiB)

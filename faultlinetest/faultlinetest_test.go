@@ -1,0 +1,62 @@
+package faultlinetest_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/fault"
+	"github.com/faultline/faultline/faultlinetest"
+)
+
+func TestMain(m *testing.M) { faultlinetest.Main(m) }
+
+func TestAPassWithASystemLeavesNothing(t *testing.T) {
+	start := func(ctx context.Context, c *cluster.Cluster) error {
+		return c.Nodes[0].Start(ctx, cluster.Process{Name: "server", Args: []string{"sleep", "600"}})
+	}
+	var r *faultline.Result
+	t.Run("inner", func(t *testing.T) {
+		r = faultlinetest.Run(t, faultline.Test{
+			System: &faultline.System{Start: start}, Nodes: 1, Workload: uniqueIDs(),
+			Faults: []faultline.Fault{fault.Pause()}, TimeLimit: 2 * time.Second,
+		})
+	})
+	if _, err := os.Stat(r.Dir); !errors.Is(err, fs.ErrNotExist) || !r.Faults[0].Confirmed || strings.HasPrefix(r.Dir, os.TempDir()) {
+		t.Errorf("%s is left (%v), or is where a failure would not be; the faults are %+v", r.Dir, err, r.Faults)
+	}
+}
+
+// A failing test keeps its message.
+type failing struct {
+	testing.TB
+	message chan string
+}
+
+func (f failing) Fatal(args ...any) {
+	f.message <- fmt.Sprint(args...)
+	runtime.Goexit()
+}
+
+func TestOnlyValidPasses(t *testing.T) {
+	idle := uniqueIDs()
+	idle.Run = func(context.Context, *faultline.Client) error { return nil }
+	for want, w := range map[string]faultline.Workload{"unknown  unique-ids: the history has no operations": idle, "the test cannot be run": {}} {
+		f := failing{t, make(chan string, 2)}
+		go func() {
+			faultlinetest.Run(f, faultline.Test{Workload: w})
+			f.message <- "it passed"
+		}()
+		if got := <-f.message; !strings.HasPrefix(got, want) {
+			t.Errorf("want %q, got %s", want, got)
+		}
+	}
+}
