@@ -63,6 +63,9 @@ func judge(ctx context.Context, dir string, m *store.Manifest, end ending, check
 	}
 	h.Unfinished = h.Unfinished || r.Unfinished || r.RecoveryError != ""
 	r.Operations, r.Errors = h.Tally(), countErrors(h)
+	if has, had := r.Operations.Total(), end.Operations.Total(); has < had { // its last reads would pass for the final ones
+		return nil, nil, history.Errorf(0, "%s was cut short: it has %d operations, and %s counts %d", store.HistoryFile, has, store.ResultFile, had)
+	}
 	if err := r.readFaults(h); err != nil {
 		return nil, nil, err
 	}

@@ -19,7 +19,8 @@ func defaultInterval(limit time.Duration, faults int) time.Duration {
 	return d
 }
 
-const maxRounds = 100_000
+// maxRounds is more than a day of faults at the default interval.
+const maxRounds = 5_000
 
 // plan returns the steps in order of time: those that were given, or those that the seed expands to.
 func (t *Test) plan() ([]Step, error) {

@@ -40,7 +40,9 @@ type Result struct {
 
 // An ending is the part of a Result that the history cannot tell.
 type ending struct {
-	Interrupted   bool `json:"interrupted"`
+	// Operations is what the history held when the run was first judged.
+	Operations    history.Tally `json:"operations"`
+	Interrupted   bool          `json:"interrupted"`
 	unfinished    bool
 	RecoveryError string `json:"recovery_error"`
 	TeardownError string `json:"teardown_error"`

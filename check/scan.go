@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/faultline/faultline/history"
 	"github.com/faultline/faultline/internal/progress"
 )
@@ -206,12 +208,7 @@ func explainUnsent(got *history.Op, element history.Value, attempt *history.Op, 
 }
 
 // counted returns a phrase such as "1 read" or "2 reads".
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func counted(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // noteIf adds a note that gives a count, unless that is 0. The format takes the counted noun.
 func (r *Result) noteIf(n int, noun, format string) {

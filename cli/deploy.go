@@ -64,7 +64,7 @@ func engineCommand(engine, title string, systems []System) *cobra.Command {
 
 func complete(d *deploy.Deployment, system System) error {
 	suite, err := newRunFlags(system).suite()
-	d.System, d.Image, d.Workloads = system.Name, cmp.Or(d.Image, system.Image), system.Configurations
+	d.System, d.Image, d.Configurations = system.Name, cmp.Or(d.Image, system.Image), system.Configurations
 	switch {
 	case err != nil:
 		return err
@@ -78,8 +78,8 @@ func complete(d *deploy.Deployment, system System) error {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		d.Package = info.Path
 	}
-	if len(d.Workloads) == 0 {
-		d.Workloads = map[string]string{"every-scenario": "--match '*'\n"}
+	if len(d.Configurations) == 0 {
+		d.Configurations = map[string]string{"every-scenario": "--match '*'\n"}
 	}
 	return nil
 }

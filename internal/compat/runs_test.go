@@ -103,3 +103,25 @@ func TestANewerFormatIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestARunsFilesAsTheyAreCopied(t *testing.T) {
+	for _, tc := range []struct {
+		file   string
+		change func(string) string
+		code   int
+		want   string
+	}{
+		{"*.*", func(s string) string { return "\ufeff\r\n" + strings.ReplaceAll(s, "\n", "\r\n\r\n") }, 1, "stale-read on key"},
+		{store.HistoryFile, func(s string) string { return s[:strings.LastIndex(s[:len(s)/2], "\n")] }, 254, "history.jsonl was cut short"},
+		{store.ManifestFile, func(s string) string { return s[:len(s)/2] }, 254, "run.json: unexpected end"},
+		{store.ResultFile, func(s string) string { return s[:len(s)/2] }, 254, "result.json: unexpected end"},
+	} {
+		dir := copyOf(t, "1/stale-read")
+		for _, path := range must(filepath.Glob(filepath.Join(dir, tc.file))) {
+			must(0, os.WriteFile(path, []byte(tc.change(string(must(os.ReadFile(path))))), 0o644))
+		}
+		if out, code := run("check", dir); code != tc.code || !strings.Contains(out, tc.want) {
+			t.Errorf("%s: exit %d: %s", tc.file, code, out)
+		}
+	}
+}

@@ -31,8 +31,8 @@ type Deployment struct {
 	// Package is the import path of the program's main package.
 	Package   string
 	PowerLoss bool
-	// Workloads has the text of each file of flags, by name.
-	Workloads map[string]string
+	// Configurations has the text of each file of flags, by name.
+	Configurations map[string]string
 }
 
 //go:embed files
@@ -105,7 +105,7 @@ func (d Deployment) Write(dir string) error {
 			return err
 		}
 	}
-	for name, flags := range d.Workloads {
+	for name, flags := range d.Configurations {
 		text := "# Flags for faultline run " + d.System + ". up.sh runs each file of this folder in turn.\n" + flags
 		if err := os.WriteFile(filepath.Join(dir, "workloads", name+".flags"), []byte(text), 0o644); err != nil {
 			return err

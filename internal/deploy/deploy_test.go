@@ -16,7 +16,7 @@ import (
 
 func write(t *testing.T, d Deployment) (dir string, read func(string) string) {
 	t.Helper()
-	dir, d.System, d.Nodes, d.Workloads = t.TempDir(), "My.DB", 3, map[string]string{"a": "--nemesis kill\n"}
+	dir, d.System, d.Nodes, d.Configurations = t.TempDir(), "My.DB", 3, map[string]string{"a": "--nemesis kill\n"}
 	if err := d.Write(dir); err != nil {
 		t.Fatal(err)
 	}

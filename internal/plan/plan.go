@@ -19,7 +19,7 @@ import (
 )
 
 // maxMiB leaves room for the longest plan that a seed can give.
-const maxMiB = 32
+const maxMiB = 2
 
 // A Plan is all that is needed to run a test again.
 type Plan struct {

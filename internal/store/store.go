@@ -124,7 +124,8 @@ func WriteFile(dir, name string, content []byte) error {
 
 // ReadJSON reads a file of a run's folder.
 func ReadJSON(dir, name string, v any) error {
-	text, err := userfile.PlainText(filepath.Join(dir, name), 256)
+	const maxMiB = 4096 // a witness can be a whole history, and a stored run must open
+	text, err := userfile.PlainText(filepath.Join(dir, name), maxMiB)
 	if err != nil {
 		return err
 	}

@@ -19,9 +19,13 @@ func Bytes(path string, maxMiB int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	tooLarge := &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("it is over the limit of %d MiB", maxMiB)}
+	if info, err := file.Stat(); err == nil && info.Size() > maxMiB<<20 {
+		return nil, tooLarge
+	}
 	data, err := io.ReadAll(io.LimitReader(file, maxMiB<<20+1))
 	if int64(len(data)) > maxMiB<<20 {
-		return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("it is over the limit of %d MiB", maxMiB)}
+		return nil, tooLarge
 	}
 	return data, err
 }
