@@ -116,7 +116,13 @@ func (c *Client) Abort(err error) { c.run.fail(err) }
 // request should return once its context ends. If it does not, the outcome is Info, and a new
 // client takes this one's place. The output is nil unless the outcome is OK.
 func (c *Client) Do(f string, input history.Value, request func(context.Context) (history.Value, error)) (output history.Value, outcome history.Type) {
-	deadline, ok := c.invoke(f, input)
+	return c.DoKey(f, history.Value{}, input, request)
+}
+
+// DoKey is [Client.Do] on one of several objects. The checkers of package linear take each key by
+// itself, and [check.PerKey] has any other do so.
+func (c *Client) DoKey(f string, key, input history.Value, request func(context.Context) (history.Value, error)) (output history.Value, outcome history.Type) {
+	deadline, ok := c.invoke(f, key, input)
 	if !ok {
 		return history.Value{}, history.Fail
 	}
@@ -135,7 +141,7 @@ func (c *Client) Do(f string, input history.Value, request func(context.Context)
 	return output, outcome
 }
 
-func (c *Client) invoke(f string, input history.Value) (deadline time.Time, ok bool) {
+func (c *Client) invoke(f string, key, input history.Value) (deadline time.Time, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.abandoned {
@@ -145,7 +151,7 @@ func (c *Client) invoke(f string, input history.Value) (deadline time.Time, ok b
 		panic("faultline: a client has one request at a time")
 	}
 	c.seat.used = true
-	c.pending = history.Event{Type: history.Invoke, Process: c.seat.process, Client: c.ID, HasClient: true, F: f, Value: input}
+	c.pending = history.Event{Type: history.Invoke, Process: c.seat.process, Client: c.ID, HasClient: true, F: f, Key: key, Value: input}
 	if c.Node != nil {
 		c.pending.Node = c.Node.Name
 	}

@@ -18,8 +18,8 @@ import (
 )
 
 // Check judges the run in dir again, and changes nothing there. A run that was killed is judged on
-// the operations that it holds. checker can be nil, for the run's own, if its workload was a stock
-// one. To bound the check, pass a context from [check.Limits.Apply].
+// the operations that it holds. checker can be nil, for the run's own, if that was a stock
+// workload's, unchanged. To bound the check, pass a context from [check.Limits.Apply].
 func Check(ctx context.Context, dir string, checker check.Checker) (*Result, error) {
 	manifest, err := store.ReadManifest(dir)
 	if err != nil {

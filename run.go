@@ -48,9 +48,9 @@ func Run(ctx context.Context, t Test) (*Result, error) {
 	var h *history.History
 	if err = context.Cause(r.ctx); err == nil {
 		r.enter(Checking)
-		limited, stop := t.Limits.Apply(r.ctx)
+		limited, stop := r.test.Limits.Apply(r.ctx)
 		defer stop()
-		result, h, err = judge(limited, dir, manifest, end, t.Workload.Checker)
+		result, h, err = judge(limited, dir, manifest, end, r.test.Workload.Checker)
 	}
 	if err == nil {
 		err = store.WriteJSON(dir, store.ResultFile, result)

@@ -23,6 +23,7 @@ import (
 
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/cluster"
+	"github.com/faultline/faultline/internal/model"
 )
 
 // A Test says what to run. Only Workload is required.
@@ -45,6 +46,7 @@ type Test struct {
 	// It can be [Unlimited].
 	Rate float64
 	// Seed fixes the fault plan and each client's choices. It cannot fix how they interleave.
+	// 0 is a seed like any other.
 	Seed uint64
 
 	// TimeLimit is how long the clients run: 15 s by default.
@@ -57,6 +59,8 @@ type Test struct {
 	// RecoveryTimeout is how long the system may take to be ready, at its start and after the last
 	// repair, and how long the final reads may take: 30 s each by default.
 	RecoveryTimeout time.Duration
+	// Levels, if given, replace those to which a stock workload is held, such as "snapshot-isolation".
+	Levels []string
 	// Limits bound the check.
 	Limits check.Limits
 
@@ -146,6 +150,13 @@ func (t *Test) complete() error {
 	t.RecoveryTimeout = cmp.Or(t.RecoveryTimeout, 30*time.Second)
 	t.Store = cmp.Or(t.Store, "store")
 
+	if spec, stock := t.Workload.Checker.(model.Spec); stock && len(t.Levels) > 0 {
+		spec = spec.With(model.Spec{Levels: t.Levels})
+		t.Workload.Checker, t.Workload.Err = spec, cmp.Or(t.Workload.Err, spec.Validate())
+	} else if len(t.Levels) > 0 {
+		return errors.New("its workload has a checker of its own, which takes no Levels")
+	}
+
 	switch {
 	case t.Workload.Err != nil:
 		return t.Workload.Err
@@ -169,7 +180,7 @@ func (t *Test) complete() error {
 			return fmt.Errorf("%s: %w", f.Name, f.Err)
 		}
 		if f.Name == "" || f.Plan == nil || f.Inject == nil || f.Repair == nil {
-			return errors.New("a fault needs a Name, a Plan, an Inject and a Repair")
+			return fmt.Errorf("the fault %q lacks its Name, Plan, Inject or Repair", f.Name)
 		}
 		if slices.Contains(t.faultNames()[:i], f.Name) {
 			return fmt.Errorf("the fault %s is given twice", f.Name)

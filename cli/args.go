@@ -76,7 +76,7 @@ func isYAML(path string) bool {
 func knownFlags(systems []System) *pflag.FlagSet {
 	known := newFlagSet()
 	known.AddFlagSet(agentCommand().Flags())
-	for _, system := range append([]System{{}}, systems...) {
+	for _, system := range append(slices.Clip(systems), System{}) {
 		s := newSweep(system)
 		for _, set := range []*pflag.FlagSet{s.flags, s.sweepFlags} {
 			set.VisitAll(func(f *pflag.Flag) {

@@ -25,6 +25,7 @@ import (
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/internal/agent"
+	"github.com/faultline/faultline/internal/embedded"
 	"github.com/faultline/faultline/internal/escape"
 	"github.com/faultline/faultline/internal/protocol"
 	"github.com/faultline/faultline/internal/supervisor"
@@ -37,7 +38,9 @@ type System struct {
 	Name string
 	// Summary is its line in the help.
 	Summary string
-	// Flags declares its own flags. It is optional, and may be called more than once.
+	// Flags declares its own flags. It is optional, and may be called more than once. One that has the
+	// name of a flag of run takes its place, so a later release's new flag cannot clash with it. But
+	// workload, nemesis, seed, store and a few more are reserved, as a panic then says.
 	Flags func(*pflag.FlagSet)
 	// Defaults replaces the defaults of flags, its own or any of run's, by name.
 	Defaults map[string]string
@@ -99,23 +102,18 @@ type Suite struct {
 	client protocol.Command
 }
 
-const serveCommand = "embedded"
-
 // ServerArgs returns the command that runs the named system's Serve with args.
 func ServerArgs(system string, args ...string) []string {
-	return append([]string{cluster.Self, serveCommand, system}, args...)
+	return append([]string{cluster.Self, embedded.Command, system}, args...)
 }
 
 // Main runs the command line, and exits. The first system is the default.
 func Main(systems ...System) {
 	agent.ServeIfAsked()
-	if len(os.Args) > 2 && os.Args[1] == serveCommand {
-		for _, s := range systems {
-			if s.Name == os.Args[2] && s.Serve != nil {
-				os.Exit(report(s.Serve(os.Args[3:]), 1))
-			}
-		}
-	}
+	embedded.ServeIfAsked(func(name string) func([]string) error {
+		system, _ := chooseSystem(name, systems)
+		return system.Serve
+	})
 	if len(os.Args) == 3 && os.Args[1] == clientCommand {
 		os.Exit(report(serveClients(systems, os.Args[2]), 1))
 	}

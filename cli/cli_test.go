@@ -41,6 +41,7 @@ func memorySystem() cli.System {
 			f.BoolVar(&servers, "servers", false, "run an idle server on each node")
 			f.String("password", "", "")
 			f.String("url", "", "")
+			f.IntP("delay", "v", 1, "takes the name of one stock flag, and the letter of another")
 		},
 		Serve: func([]string) error {
 			time.Sleep(time.Hour)

@@ -122,7 +122,10 @@ func refuseZeros(flags *pflag.FlagSet) error {
 	for _, name := range []string{
 		"nodes", "concurrency", "delay", "acquire-limit", "permits", "bug-rate", "key-count", "max-txn-length", "max-writes-per-key",
 	} {
-		if flags.Changed(name) && strings.TrimSuffix(flags.Lookup(name).Value.String(), "s") == "0" {
+		if !flags.Changed(name) {
+			continue
+		}
+		if _, own := flags.Lookup(name).Annotations[ownFlag]; !own && strings.TrimSuffix(flags.Lookup(name).Value.String(), "s") == "0" {
 			return fmt.Errorf("--%s must be above 0", name)
 		}
 	}

@@ -45,6 +45,7 @@ func matrixCommand(systems []System) *cobra.Command {
 		cmd.RunE = func(*cobra.Command, []string) error { return r.matrix() }
 		matrix.AddCommand(cmd)
 	}
+	matrix.Hidden = !matrix.HasSubCommands()
 	return matrix
 }
 

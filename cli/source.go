@@ -36,7 +36,8 @@ func (c *checkFlags) checkRun(ctx context.Context, dir string) (faultline.Result
 		checker = c.spec
 	default:
 		if checker, err = c.ownChecker(m); err != nil {
-			return faultline.Result{}, history.Errorf(0, "its workload's checker cannot be rebuilt (%v); give --model", err)
+			return faultline.Result{}, history.Errorf(0, "its checker was its own program's, and cannot be rebuilt here (%v); "+
+				"check it with that program, or give --model and the -c that it was held to", err)
 		}
 	}
 	result, err := faultline.Check(ctx, dir, checker)
@@ -54,12 +55,15 @@ var building sync.Mutex
 func (c *checkFlags) ownChecker(m *store.Manifest) (check.Checker, error) {
 	building.Lock()
 	defer building.Unlock()
+	if len(m.Command) == 0 {
+		return nil, errors.New("it was not run from a command line")
+	}
 	system, err := chooseSystem(m.Settings["system"], c.systems)
 	if err != nil {
 		return nil, err
 	}
 	r := newRunFlags(system)
-	if err := r.flags.Parse(m.Command[min(1, len(m.Command)):]); err != nil {
+	if err := r.flags.Parse(m.Command[1:]); err != nil {
 		return nil, err
 	}
 	r.spec = c.spec

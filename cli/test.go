@@ -37,13 +37,10 @@ type runFlags struct {
 
 func newRunFlags(system System) *runFlags {
 	r := &runFlags{system: system, flags: newFlagSet()}
-	f, t := r.flags, &r.base
+	f, t := newFlagSet(), &r.base
 	t.TimeLimit, t.RequestTimeout, t.RecoveryTimeout = 15*time.Second, time.Second, 30*time.Second
 	f.StringVarP(&r.workload, "workload", "w", "", "what the clients do")
 	f.StringSliceVar(&r.nemesis, "nemesis", nil, "the `faults` to inject, with commas between")
-	if system.Flags != nil {
-		system.Flags(f)
-	}
 	f.Var((*seconds)(&t.TimeLimit), "time-limit", "how long the clients run, such as 120 or 2m")
 	f.Var((*seconds)(&t.FaultInterval), "nemesis-interval", "how long a fault lasts, and the calm before it (default: a tenth of the time limit, from 1.5s to 10s)")
 	f.Var(nodesFlag{&r.options, &r.hosts}, "nodes", "how many nodes, or the hosts that run faultline agent, with commas between (default 3 for a cluster)")
@@ -58,12 +55,42 @@ func newRunFlags(system System) *runFlags {
 	r.remoteFlags.declare(f)
 	declareWorkloads(f, &r.options.Workloads)
 	r.judgeFlags.declare(f)
+	r.join(f)
 	for name, value := range system.Defaults {
-		if err := setDefault(f, name, value); err != nil {
+		if err := setDefault(r.flags, name, value); err != nil {
 			panic(fmt.Sprintf("cli: %s has a bad default: %v", system.Name, err))
 		}
 	}
 	return r
+}
+
+// reserved are the flags that the commands themselves look up by name. The list must never grow.
+var reserved = append([]string{"workload", "seed", "time-limit", "nodes", "concurrency", "consistency-models", "flags-file", "match"}, unplanned...)
+
+// ownFlag marks a flag that a system declared.
+const ownFlag = "own"
+
+// join makes the test's flags: the system's own after --workload and --nemesis, and then each stock one
+// that has not lost its name to them.
+func (r *runFlags) join(stock *pflag.FlagSet) {
+	own := newFlagSet()
+	if r.system.Flags != nil {
+		r.system.Flags(own)
+	}
+	own.VisitAll(func(f *pflag.Flag) {
+		if _ = own.SetAnnotation(f.Name, ownFlag, nil); slices.Contains(reserved, f.Name) {
+			panic(fmt.Sprintf("cli: %s declares --%s, which is reserved", r.system.Name, f.Name))
+		}
+	})
+	stock.VisitAll(func(f *pflag.Flag) {
+		if own.ShorthandLookup(f.Shorthand) != nil {
+			f.Shorthand = ""
+		}
+	})
+	r.flags.AddFlag(stock.Lookup("workload"))
+	r.flags.AddFlag(stock.Lookup("nemesis"))
+	r.flags.AddFlagSet(own)
+	r.flags.AddFlagSet(stock)
 }
 
 // set gives a flag a value that is known to be good, as if it had been typed.

@@ -8,20 +8,29 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/faultline/faultline"
+	"github.com/faultline/faultline/check/linear"
+	"github.com/faultline/faultline/cli"
 	"github.com/faultline/faultline/cluster"
 	"github.com/faultline/faultline/fault"
 	"github.com/faultline/faultline/faultlinetest"
+	"github.com/faultline/faultline/history"
 )
 
-func TestMain(m *testing.M) { faultlinetest.Main(m) }
+func TestMain(m *testing.M) {
+	faultlinetest.Main(m, cli.System{Name: "idle", Serve: func([]string) error {
+		time.Sleep(time.Hour)
+		return nil
+	}})
+}
 
 func TestAPassWithASystemLeavesNothing(t *testing.T) {
 	start := func(ctx context.Context, c *cluster.Cluster) error {
-		return c.Nodes[0].Start(ctx, cluster.Process{Name: "server", Args: []string{"sleep", "600"}})
+		return c.Nodes[0].Start(ctx, cluster.Process{Name: "server", Args: cli.ServerArgs("idle")})
 	}
 	var r *faultline.Result
 	t.Run("inner", func(t *testing.T) {
@@ -30,7 +39,7 @@ func TestAPassWithASystemLeavesNothing(t *testing.T) {
 			Faults: []faultline.Fault{fault.Pause()}, TimeLimit: 2 * time.Second,
 		})
 	})
-	if _, err := os.Stat(r.Dir); !errors.Is(err, fs.ErrNotExist) || !r.Faults[0].Confirmed || strings.HasPrefix(r.Dir, os.TempDir()) {
+	if _, err := os.Stat(r.Dir); !errors.Is(err, fs.ErrNotExist) || !r.Faults[0].Confirmed || len(r.Crashes) > 0 || strings.HasPrefix(r.Dir, os.TempDir()) {
 		t.Errorf("%s is left (%v), or is where a failure would not be; the faults are %+v", r.Dir, err, r.Faults)
 	}
 }
@@ -58,5 +67,26 @@ func TestOnlyValidPasses(t *testing.T) {
 		if got := <-f.message; !strings.HasPrefix(got, want) {
 			t.Errorf("want %q, got %s", want, got)
 		}
+	}
+}
+
+func TestAWorkloadWithKeys(t *testing.T) {
+	var registers [2]atomic.Int64
+	r := faultlinetest.Run(t, faultline.Test{Concurrency: 1, TimeLimit: time.Minute, Workload: faultline.Workload{
+		Checker: linear.Register(history.Int(0), linear.Options{}),
+		Run: func(_ context.Context, c *faultline.Client) error {
+			for i := range int64(8) {
+				key, value := history.Int(i%2), history.Int(i+1)
+				c.DoKey("read", key, history.Value{}, func(context.Context) (history.Value, error) { return history.Int(registers[i%2].Load()), nil })
+				c.DoKey("write", key, value, func(context.Context) (history.Value, error) {
+					registers[i%2].Store(i + 1)
+					return value, nil
+				})
+			}
+			return nil
+		},
+	}})
+	if r.Counts["keys"] != 2 || r.Seed == 0 {
+		t.Errorf("%+v", r)
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"time"
 )
 
-// New pairs events into operations. An event's line is its place in events, from 1.
+// New pairs events into operations. Their order is the order of real time, whatever their Time says.
+// An event's line is its place in events, from 1.
 func New(events []Event) (*History, error) {
 	p := newPairer()
 	for i := range events {

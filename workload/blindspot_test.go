@@ -13,7 +13,6 @@ import (
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/history"
 	"github.com/faultline/faultline/internal/memstore"
-	"github.com/faultline/faultline/internal/model"
 	"github.com/faultline/faultline/txn"
 	"github.com/faultline/faultline/workload"
 )
@@ -65,8 +64,16 @@ func TestFinalReadsAreASessionOfTheirOwn(t *testing.T) {
 	w := workload.GetSet(func(context.Context, *faultline.Client) (*replicaConn, error) {
 		return &replicaConn{replicaLog: log}, nil
 	})
-	w.Checker = model.Spec{Model: "register", Independent: true, Levels: []string{"sequential"}}
-	wantVerdict(t, w, check.Valid)
+	r, err := run(t, w, "sequential")
+	if err != nil || r.Verdict != check.Valid {
+		t.Fatalf("got %+v and %v", r, err)
+	}
+	if again, err := faultline.Check(t.Context(), r.Dir, nil); err != nil || again.Summary != "sequentially consistent" {
+		t.Errorf("the run did not keep its level: %+v, %v", again, err)
+	}
+	if _, err := run(t, w, "snapshot-isolation"); !errors.Is(err, faultline.ErrBadTest) {
+		t.Errorf("a level that a register does not have: %v", err)
+	}
 }
 
 // An amnesiac is down from its 100th request until every key then in use is retired, and comes back empty.

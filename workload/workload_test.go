@@ -17,11 +17,11 @@ import (
 )
 
 // run runs w until it has had some hundreds of outcomes, however slow the machine is.
-func run(t *testing.T, w faultline.Workload) (*faultline.Result, error) {
+func run(t *testing.T, w faultline.Workload, levels ...string) (*faultline.Result, error) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	return faultline.Run(ctx, faultline.Test{
-		Workload: w, Store: t.TempDir(), Nodes: 2, Concurrency: 4, Rate: 3000, TimeLimit: time.Minute, RequestTimeout: time.Minute,
+		Workload: w, Levels: levels, Store: t.TempDir(), Nodes: 2, Concurrency: 4, Rate: 3000, TimeLimit: time.Minute, RequestTimeout: time.Minute,
 		Progress: func(p faultline.Progress) {
 			if p.Operations.OK >= 300 {
 				stop()

@@ -39,8 +39,7 @@ type Model[S, O any] struct {
 	// Overwrites reports whether op is possible in every state, and always leaves the same one, as a
 	// plain write does. It too makes the search much faster, and lets a witness start late.
 	Overwrites func(op O) bool
-	// Partition names the object that op acts on. Each starts at Init. Without Partition there is
-	// one object, whatever the operations' keys.
+	// Partition names the object that op acts on. Each starts at Init. The default is op's Key.
 	Partition func(op *history.Op) history.Value
 	// Describe shows a state in a witness. The default is [fmt.Sprint].
 	Describe func(state S) string
@@ -55,6 +54,9 @@ func New[S, O any](model Model[S, O], opts Options) check.Checker {
 		return misuse(errors.New("a model needs Parse, and one of Step and Steps"))
 	case model.Equal == nil && !reflect.ValueOf(&model.Init).Elem().Comparable():
 		return misuse(fmt.Errorf("a model needs Equal, since a %T cannot be compared with ==", model.Init))
+	}
+	if model.Partition == nil {
+		model.Partition = byKey
 	}
 	return &checker{
 		Options:   opts,

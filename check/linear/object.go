@@ -54,10 +54,7 @@ func (c *checker) split(ctx context.Context, h *history.History) (*task, error) 
 	keys, sizes := make([]int32, len(h.Ops)), []int(nil)
 	var n int32
 	for i := range h.Ops {
-		var key history.Value
-		if c.partition != nil {
-			key = c.partition(&h.Ops[i])
-		}
+		key := c.partition(&h.Ops[i])
 		if i == 0 || key != t.parts[n].key {
 			var ok bool
 			if n, ok = numbers[key]; !ok {
