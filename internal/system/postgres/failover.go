@@ -40,8 +40,22 @@ func (s *servers) failOver(stop func(context.Context, *cluster.Node) error) func
 			return err
 		}
 		s.primary.Store(heir)
-		return follow(ctx, without(replicas, heir), heir)
+		return rejoin(ctx, without(replicas, heir), heir)
 	}
+}
+
+// rejoin points replicas at a new primary, and restarts them. One that only reloads can go on for ever
+// ending each WAL receiver before it has connected.
+func rejoin(ctx context.Context, replicas []*cluster.Node, primary *cluster.Node) error {
+	if err := follow(ctx, replicas, primary); err != nil {
+		return err
+	}
+	for _, n := range replicas {
+		if err := errors.Join(n.Kill(ctx, ""), n.Restart(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func without(nodes []*cluster.Node, n *cluster.Node) []*cluster.Node {
