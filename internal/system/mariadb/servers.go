@@ -73,6 +73,15 @@ func (s *servers) start(ctx context.Context, c *cluster.Cluster) error {
 	return nil
 }
 
+// recoverPosition starts a Galera node as its maker's service does, by first asking InnoDB how far it had
+// got. Otherwise nodes that all crashed take each other for equals, and one that was behind stays so.
+const recoverPosition = `if [ -f db/grastate.dat ]; then
+	log=$("$@" --wsrep-recover 2>&1)
+	printf '%s\n' "$log"
+	position=$(printf '%s\n' "$log" | sed -n 's/.*WSREP: Recovered position: *//p')
+fi
+exec "$@" ${position:+"--wsrep-start-position=$position"}`
+
 func (s *servers) process(c *cluster.Cluster, n *cluster.Node) cluster.Process {
 	p := cluster.Process{Name: "mariadbd", NotRoot: true}
 	p.Args = append(append([]string{s.server}, storage(n)...),
@@ -91,6 +100,7 @@ func (s *servers) process(c *cluster.Cluster, n *cluster.Node) cluster.Process {
 			"--wsrep-cluster-address=gcomm://"+strings.Join(peers, ","), "--wsrep-node-name="+n.Name,
 			"--wsrep-node-address="+n.Addr(groupPort), "--wsrep-sst-receive-address="+n.Addr(sstPort),
 			"--wsrep-sst-method=rsync", "--binlog-format=ROW", "--innodb-autoinc-lock-mode=2")
+		p.Args = append([]string{"sh", "-c", recoverPosition, "sh"}, p.Args...)
 		if n == c.Nodes[0] { // on a restart, this would found a second cluster
 			p.FirstArgs = []string{"--wsrep-new-cluster"}
 		}
