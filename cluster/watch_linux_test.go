@@ -2,9 +2,13 @@ package cluster_test
 
 import (
 	"context"
+	"errors"
+	"os"
 	"slices"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/faultline/faultline/cluster"
 )
@@ -138,4 +142,34 @@ func TestATriggerAlsoHoldsTheLaterCallsThatMatchIt(t *testing.T) {
 	n.must(n.Kill(t.Context(), ""))
 	n.must(n.Watch(t.Context(), cluster.Watch{}))
 	n.sh("test ! -s first && test ! -s second")
+}
+
+// As a node's process, the test binary writes "new" to a file through a mapping, and flushes that.
+func init() {
+	path := os.Getenv("WRITE_MAPPED")
+	if path == "" {
+		return
+	}
+	f, openErr := os.OpenFile(path, os.O_RDWR, 0)
+	page, mapErr := unix.Mmap(int(f.Fd()), 0, 3, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	copy(page, "new")
+	if err := errors.Join(openErr, mapErr, unix.Msync(page, unix.MS_SYNC)); err != nil {
+		panic(err)
+	}
+	time.Sleep(time.Hour)
+}
+
+func TestAKillLosesNoMappedPageAndLeavesNoErrorBehind(t *testing.T) {
+	n := startWatched(t)
+	n.sh("printf old >index")
+	trigger := cluster.FileTrigger{ID: 1, File: "index", Op: "write", Nth: 1, MaxHold: time.Hour}
+	n.must(n.Watch(t.Context(), cluster.Watch{Triggers: []cluster.FileTrigger{trigger}}))
+	n.must(n.Start(t.Context(), cluster.Process{Name: "server", Args: []string{cluster.Self}, Env: []string{"WRITE_MAPPED=index"}}))
+	n.until(fired)
+	n.must(n.Kill(t.Context(), ""))
+	n.must(n.Watch(t.Context(), cluster.Watch{}))
+	n.sh("sync index")
+	_, err := n.LosePower(t.Context(), cluster.Outage{})
+	n.must(err)
+	n.sh("[ $(cat index) = new ]")
 }

@@ -68,7 +68,7 @@ func (s *Server) Serve(dir string, _ *struct{}) (err error) {
 	root.RootData.RootNode = root
 	cached := time.Minute // nothing else changes the files
 	files := fs.NewNodeFS(root, &fs.Options{AttrTimeout: &cached, EntryTimeout: &cached, NullPermissions: true})
-	server, err := fuse.NewServer(files, fmt.Sprint("/dev/fd/", s.Device), &fuse.MountOptions{
+	server, err := fuse.NewServer(mappedWrites{files}, fmt.Sprint("/dev/fd/", s.Device), &fuse.MountOptions{
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		DisableXAttrs:        true,
 		// By default the kernel drops a file's cache when it sees a new mtime, even a page that is on its way
