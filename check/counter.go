@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/support/unread"
 )
 
 var (
@@ -95,7 +96,7 @@ func (o CounterOptions) judge(sc *scan) (Result, error) {
 		}
 	}
 	switch {
-	case r.Counts[writesCount] == 0 && len(s.Ops) >= longHistory:
+	case r.Counts[unread.WritesCount] == 0 && len(s.Ops) >= unread.LongHistory:
 		r = untestedBecause("no add succeeded")
 	case o.Eventual && converged:
 		r.Summary = "every final read is a sum that the adds allow"

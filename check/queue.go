@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/support/unread"
 )
 
 var inventedElement = anomalyType{"invented", "invented element"}
@@ -156,12 +157,12 @@ func (s *queueScan) checkLoss() Result {
 	missing, due := s.undelivered(acknowledged), len(acknowledged)
 	drains := withOutcome(history.OK, s.byFunction["drain"])
 	var final *history.Op
-	late, unread := 0, len(missing)
+	late, unverified := 0, len(missing)
 	if len(drains) > 0 {
 		final = drains[len(drains)-1]
 		due = countPreceding(acknowledged, final)
 		late = len(missing) - countPreceding(missing, final)
-		missing, unread = missing[:len(missing)-late], late
+		missing, unverified = missing[:len(missing)-late], late
 	}
 
 	r := Result{Verdict: Valid, Summary: "the queue lost nothing, and delivered only what was enqueued"}
@@ -184,7 +185,7 @@ func (s *queueScan) checkLoss() Result {
 			s.reportLoss(l)
 		}
 	}
-	r.Counts = map[string]int{"acknowledged": len(acknowledged), "delivered": s.delivered, writesCount: len(acknowledged), unreadCount: unread}
+	r.Counts = map[string]int{"acknowledged": len(acknowledged), "delivered": s.delivered, unread.WritesCount: len(acknowledged), unread.Count: unverified}
 	r.noteIf(late, "element", "Not verified: %s acknowledged after the last drain began, and not delivered.")
 	return r
 }

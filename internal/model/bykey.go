@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"slices"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/faultline/faultline/internal/format/inside"
 	"github.com/faultline/faultline/internal/spool"
 	"github.com/faultline/faultline/internal/support/lazy"
+	"github.com/faultline/faultline/internal/support/unread"
 	"github.com/faultline/faultline/internal/support/progress"
 )
 
@@ -124,8 +124,7 @@ func (m *merger) add(r check.Result) {
 
 // result follows the rules of [check.PerKey].
 func (m *merger) result() (check.Result, error) {
-	const longHistory = 30
-	writes, unread := m.counts["writes"], m.counts["unread_writes"]
+	doubt := unread.Doubt(m.counts)
 	switch {
 	case m.tooLong:
 		return check.Result{}, spool.Uncut("one of its keys has too many operations for a piece")
@@ -133,11 +132,8 @@ func (m *merger) result() (check.Result, error) {
 		return *m.undecided, nil
 	case m.valid == nil:
 		return *m.untested, nil
-	case writes >= longHistory && 2*unread > writes:
-		return check.Result{
-			Cause: check.NothingTested, Counts: m.counts,
-			Summary: fmt.Sprintf("no violation was found, but no read that succeeded came after %d of the %d writes", unread, writes),
-		}, nil
+	case doubt != "":
+		return check.Result{Cause: check.NothingTested, Counts: m.counts, Summary: doubt}, nil
 	}
 	r := *m.valid
 	r.Counts, r.Notes = m.counts, nil

@@ -13,8 +13,8 @@ import (
 
 // A History is one of any length. Only Block may be called from several goroutines at once.
 type History struct {
-	// Sample is the whole history, if that fits in memory. Otherwise it has all but most of the operations: it
-	// keeps the first ones, and the first of each function and outcome.
+	// Sample is the whole history, if that fits in memory. Otherwise it lacks most of the operations, and
+	// keeps only the first ones, and the first of each function and outcome.
 	Sample *history.History
 	Sizes  Sizes
 
