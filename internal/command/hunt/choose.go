@@ -248,17 +248,18 @@ func (h *hunt) drawFaults(d *draft, faults []faultline.Fault) error {
 
 // drawCalm reports whether a trial is to have no fault. Those are few, since they cost several times what others do.
 func (h *hunt) drawCalm(d *draft) bool {
-	shares := map[bool]float64{true: 1, false: 11}
+	const faultyShare = 11.0
+	calmShare := 1.0
 	// One server has no replication to break, so more of its bugs are races. A workload with nothing to vary has few.
 	if h.space.isOneServer && d.workload.own > 0 {
-		shares[true] = 2 * shares[false]
+		calmShare = 2 * faultyShare
 	}
-	tries := map[bool]float64{}
+	faulty := 0
 	for _, c := range h.record.Faults {
-		tries[false] += float64(c.Led)
+		faulty += c.Led
 	}
-	tries[true] = float64(h.record.Drawn-1) - tries[false]
-	return leastTried(d.rng, []bool{true, false}, func(calm bool) float64 { return tries[calm] }, func(calm bool) float64 { return shares[calm] })
+	calm := h.record.Drawn - 1 - faulty
+	return turnOf(d.rng, float64(calm), calmShare) <= turnOf(d.rng, float64(faulty), faultyShare)
 }
 
 // mixFaults returns a fault to lead a trial, and perhaps one to go with it. Most trials have maintenance too, which

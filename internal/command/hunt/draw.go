@@ -15,7 +15,12 @@ func weighted[T any](rng *rand.Rand, items []T, weight func(T) float64) T {
 // leastTried gives each item the same share as weighted does, but leaves little to luck: the heaviest come first,
 // and one that is behind its share comes soon.
 func leastTried[T any](rng *rand.Rand, items []T, tries, weight func(T) float64) T {
-	return lowest(items, func(item T) float64 { return (tries(item) + 0.25 + rng.Float64()) / weight(item) })
+	return lowest(items, func(item T) float64 { return turnOf(rng, tries(item), weight(item)) })
+}
+
+// turnOf is lowest for the item that should come next.
+func turnOf(rng *rand.Rand, tries, weight float64) float64 {
+	return (tries + 0.25 + rng.Float64()) / weight
 }
 
 func lowest[T any](items []T, score func(T) float64) (best T) {

@@ -21,7 +21,7 @@ func (s *successes) add(ok faultline.Signal) {
 // common function. Reads alone will not do, since a node may answer them without its peers.
 type recovery struct {
 	functions, nodes map[string]bool
-	since            time.Duration
+	since, earliest  time.Duration
 	// From its deadline on any success will do. From nodeDeadline on it waits for no node, since one can be slow to
 	// come back, or may have left for good.
 	deadline, nodeDeadline time.Duration
@@ -52,5 +52,6 @@ func (r *recovery) endsWith(ok faultline.Signal) bool {
 	if ok.Time >= r.nodeDeadline {
 		clear(r.nodes)
 	}
-	return len(r.functions)+len(r.nodes) == 0 || ok.Time >= r.deadline
+	serves := len(r.functions)+len(r.nodes) == 0
+	return ok.Time >= r.earliest && (serves || ok.Time >= r.deadline)
 }

@@ -23,6 +23,8 @@ type policy struct {
 	// victim, if it is set, is the only node that may be restarted. The system does not promise to survive
 	// the loss of one node while another recovers, and clients cannot tell when a node has caught up.
 	victim string
+	// drawn is when the trial began to start its cluster.
+	drawn time.Time
 
 	lanes     []*lane
 	successes successes
@@ -69,7 +71,7 @@ type allowance struct {
 // signals to aim at. But faults that must take turns share one lane.
 func newPolicy(test *faultline.Test, rng *rand.Rand, c *catalog, allowed allowance) *policy {
 	p := &policy{
-		rng: rng, catalog: c, nodes: cluster.Names(test.Nodes), interval: test.FaultInterval,
+		rng: rng, catalog: c, nodes: cluster.Names(test.Nodes), interval: test.FaultInterval, drawn: time.Now(),
 		hasLeader: test.System.Leader != nil, hasSpares: allowed.spares, seesFiles: allowed.files,
 		seen: map[faultline.Trigger]*store.SignalClass{}, lastCame: map[*store.SignalClass]time.Duration{}, aimed: map[*store.SignalClass]int{},
 		calls: map[string]bool{},
@@ -135,6 +137,9 @@ func (p *policy) observe(s faultline.Signal) {
 func (p *policy) follow(l *lane, s faultline.Signal) {
 	isOwn := slices.ContainsFunc(l.faults, func(f faultline.Fault) bool { return f.Name == s.Text })
 	switch {
+	case s.Kind == faultline.SignalStart:
+		// A server that is slow to start is slow with its first writes too, and until one succeeds there is nothing to lose.
+		l.recovery.earliest = min(time.Since(p.drawn)/4, p.interval/3)
 	case s.Kind == faultline.SignalBegan && isOwn:
 		l.inForce, l.due, l.recovery = true, never, nil
 	case s.Kind == faultline.SignalEnded && isOwn && traits[s.Text].harmless && !s.Failed:

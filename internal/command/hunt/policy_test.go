@@ -64,6 +64,15 @@ func TestTheNextStepWaitsForEveryNodeAndForWrites(t *testing.T) {
 	}
 }
 
+func TestAClusterThatWasSlowToStartWorksForAWhileBeforeItsFirstStep(t *testing.T) {
+	p := player{policy: testPolicy(1, allowance{}, kill)}
+	p.drawn = p.drawn.Add(-time.Minute)
+	p.play(1, faultline.Signal{Kind: faultline.SignalStart})
+	if early, late := p.play(11, serving...), p.play(20, serving...); len(early) > 0 || len(late) == 0 {
+		t.Errorf("it gave %d steps at once, and %d later", len(early), len(late))
+	}
+}
+
 func TestASlowNodeHoldsNothingUpIfTheSystemSurvivesOverlap(t *testing.T) {
 	p := player{policy: testPolicy(1, allowance{overlap: true}, kill)}
 	p.play(20, serving...)
