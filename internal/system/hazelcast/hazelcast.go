@@ -71,6 +71,9 @@ func (s *flags) build(opts cli.Options) (cli.Suite, error) {
 	}
 	if m.cp {
 		suite.Faults = []faultline.Fault{{Name: "kill", Err: errNoPersistence}, {Name: "power-loss", Err: errNoPersistence}}
+		// The manual promises linearizability through failures of the network, and that a call which is resent runs once.
+		suite.System.Survives = []string{"hold", "pause-all"}
+		suite.Tunables = []faultline.Tunable{{Flag: "nodes", Values: []string{"3"}, Summary: "the members"}}
 	}
 	for _, w := range slices.Concat(cp, ap) {
 		w.Err = missing

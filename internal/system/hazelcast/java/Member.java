@@ -25,8 +25,10 @@ public final class Member {
     private static final String HOST = System.getProperty("host");
     private static final List<String> MEMBERS = List.of(System.getProperty("members").split(","));
     private static final boolean CP = Boolean.getBoolean("cp");
-    /** It logs each acquire and release as Raft applies it, against which a witness can be read. */
-    private static final Logger PERMITS = Logger.getLogger("com.hazelcast.cp.internal.datastructures.semaphore.SemaphoreService");
+    /** They log each acquire and release as Raft applies it, against which a witness can be read. */
+    private static final List<Logger> HOLDS = List.of(
+        Logger.getLogger("com.hazelcast.cp.internal.datastructures.semaphore.SemaphoreService"),
+        Logger.getLogger("com.hazelcast.cp.internal.datastructures.lock.LockService"));
 
     private static volatile boolean merging;
     private static volatile boolean warm = !CP;
@@ -37,7 +39,7 @@ public final class Member {
         log.setFilter(line -> !(line.getThrown() instanceof IllegalMonitorStateException)
             && !String.valueOf(line.getMessage()).contains("Could not release"));
         log.setLevel(Level.FINE);
-        PERMITS.setLevel(Level.FINE);
+        HOLDS.forEach(logger -> logger.setLevel(Level.FINE));
         HazelcastInstance member = Hazelcast.newHazelcastInstance(config());
         member.getLifecycleService().addLifecycleListener(event -> merging = event.getState() == LifecycleState.MERGING);
         if (CP) {

@@ -104,7 +104,8 @@ final class Session {
         config.getMetricsConfig().setEnabled(false);
         config.getConnectionStrategyConfig().getConnectionRetryConfig().setInitialBackoffMillis(100).setMaxBackoffMillis(500);
         Map.of(
-            "invocation.timeout.seconds", "5", "heartbeat.interval", "1000", "heartbeat.timeout", "5000",
+            // It gives up on a silent connection before it gives up on a request, as by default, and so sends that again.
+            "invocation.timeout.seconds", "5", "heartbeat.interval", "500", "heartbeat.timeout", "2500",
             // It must come back to its own member, and not to another that it has heard of.
             "internal.skip.member.list.during.reconnection", "true"
         ).forEach((name, value) -> config.setProperty("hazelcast.client." + name, value));
