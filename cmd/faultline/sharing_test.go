@@ -11,6 +11,8 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/faultline/faultline/internal/format/store"
+	"github.com/faultline/faultline/internal/page/coverage"
 	"github.com/faultline/faultline/internal/page/serve"
 )
 
@@ -53,12 +55,28 @@ func newShelf(t *testing.T) shelf {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	}
+	must(t, os.WriteFile(filepath.Join(dir, "hunt.html"), huntPage(t), 0o644))
 	root, err := os.OpenRoot(dir)
 	must(t, err)
 	t.Cleanup(func() { _ = root.Close() })
 	server := httptest.NewServer(serve.Handler(root, true))
 	t.Cleanup(server.Close)
 	return shelf{dir, server.URL}
+}
+
+// huntPage has the long words that a server's log and its settings give.
+func huntPage(t *testing.T) []byte {
+	long := strings.Repeat("org.example.LongName", 8)
+	page, err := coverage.Page(&store.Hunt{
+		System: "mydb", Verdict: "unknown", Troubles: map[string]int{long: 1},
+		Workloads: map[string]*store.Choice{"set": {Trials: 2, Tested: 1}},
+		Faults:    map[string]*store.Choice{"kill": {Trials: 2, Tested: 1, Steps: 1200}},
+		Settings:  map[string]*store.Choice{"set " + long + "=1": {Trials: 1}},
+		Findings:  []*store.Finding{{Kind: store.Crash, Type: long, Summary: long, Dir: "stale"}},
+		Classes:   []*store.SignalClass{{Kind: "log", Text: long, Struck: map[string]int{"kill": 3}}},
+	})
+	must(t, err)
+	return page
 }
 
 // view describes all that the reader has chosen, as each part of the page shows it.
@@ -295,7 +313,7 @@ const layoutFaults = `(() => {
 
 func testPhone(p page, s shelf) {
 	must(p.T, p.browser.resize(phoneWidth, screenHeight))
-	for _, address := range []string{s.server, s.server + "/files/cycle/", s.served("cycle"), s.served("lost"), s.served("stale")} {
+	for _, address := range []string{s.server, s.server + "/files/cycle/", s.server + "/files/hunt.html", s.served("cycle"), s.served("lost"), s.served("stale")} {
 		p.visit(address)
 		if faults := eval[[]string](p, layoutFaults); len(faults) > 0 {
 			p.Errorf("%s: %q", address, faults)

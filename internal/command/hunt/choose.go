@@ -129,7 +129,8 @@ func withDefault(settings trial.Settings, flag string, value any) trial.Settings
 
 // build returns a trial that stops at its first violation, and whose check is bounded.
 func (h *hunt) build(settings trial.Settings) (*trial.Trial, error) {
-	t, err := h.space.system.Build(settings)
+	// The hunt's --verbose gives a line for each trial. A run's would add an order of its operations to each result.
+	t, err := h.space.system.Build(settings.With("verbose", ""))
 	if err != nil {
 		return nil, err
 	}
@@ -201,16 +202,24 @@ func (h *hunt) drawTunables(d *draft) {
 
 const nodesFlag = "nodes"
 
-// drawNodes favours the usual cluster and then the smallest, since a trial costs as much as its nodes do.
+// drawNodes draws one of the counts, or "" for the usual one.
 func (h *hunt) drawNodes(d *draft, counts []string) {
-	tries, weights := map[string]float64{"": float64(h.record.Drawn)}, map[string]float64{"": 2}
-	for _, text := range counts {
-		count, _ := strconv.Atoi(text)
-		tries[text], weights[text] = float64(choiceOf(h.record.Settings, settingName(nodesFlag, text)).Trials), 1/float64(max(count, 1))
-		tries[""] -= tries[text]
+	tries := map[string]float64{"": float64(h.record.Drawn)}
+	for _, count := range counts {
+		tries[count] = float64(choiceOf(h.record.Settings, settingName(nodesFlag, count)).Trials)
+		tries[""] -= tries[count]
 	}
-	d.tune(nodesFlag, leastTried(d.rng, append([]string{""}, counts...),
-		func(text string) float64 { return tries[text] }, func(text string) float64 { return weights[text] }))
+	d.tune(nodesFlag, leastTried(d.rng, append([]string{""}, counts...), func(count string) float64 { return tries[count] }, nodesWeight))
+}
+
+// nodesWeight favours the usual cluster, and the smallest that can lose a node. Then come the small ones, since a
+// trial costs as much as its nodes do.
+func nodesWeight(text string) float64 {
+	if text == "" || text == "3" {
+		return 2
+	}
+	count, _ := strconv.Atoi(text)
+	return 1 / float64(max(count, 1))
 }
 
 // tune gives a tunable a value, if the workload has that one.
@@ -307,7 +316,7 @@ func (h *hunt) drawLoad(d *draft, usual *faultline.Test) {
 // drawLength keeps a cluster for longer where it is slow to start. Now and then a trial is much longer, for the
 // bugs that need a timer to run out or a file to fill.
 func (h *hunt) drawLength(rng *rand.Rand, interval time.Duration) time.Duration {
-	const longestAtFirst, longestUsual = 10 * time.Second, 30 * time.Second
+	const longestAtFirst, longestUsual = 10 * time.Second, 90 * time.Second
 	length := min(3*interval, max(longestAtFirst, h.elapsed()/2)) // so that a shallow bug shows soon
 	if len(h.record.Overheads) > 0 {
 		length = max(length, min(3*slices.Min(h.record.Overheads), longestUsual))
