@@ -39,7 +39,7 @@ func findingsOf(r *faultline.Result) (found []store.Finding) {
 	}
 	if r.RecoveryError != "" {
 		why, _, _ := strings.Cut(r.RecoveryError, "\n")
-		found = append(found, store.Finding{Kind: store.NoRecovery, Type: string(check.NotRecovered), Summary: why})
+		found = append(found, store.Finding{Kind: store.NoRecovery, Type: escape.Shorten(maskNumbers(why), 160), Summary: why})
 	}
 	return found
 }
@@ -55,7 +55,7 @@ func followsRestart(witness *check.Anomaly, spans []faultline.FaultSpan) bool {
 	})
 }
 
-// mostFindings is where crashes stop being told apart, since the last words of a server may never be the same twice.
+// mostFindings is where only violations are still told apart, since a server's words may never be the same twice.
 const mostFindings = 20
 
 // noteFindings groups what a trial found with what others did, and reports whether one of them keeps its run.
@@ -64,8 +64,8 @@ func (h *hunt) noteFindings(d *draft, r *faultline.Result, found []store.Finding
 	for _, f := range found {
 		f.Workloads = []string{d.workload.name}
 		f.Alone = f.AfterRestart && !h.space.isOneServer && slices.Contains(d.tuned, settingName(nodesFlag, "1"))
-		if f.Kind == store.Crash && len(h.record.Findings) >= mostFindings && h.findingLike(&f) == nil {
-			f.Type = "other crashes"
+		if f.Kind != store.Violation && len(h.record.Findings) >= mostFindings && h.findingLike(&f) == nil {
+			f.Type = "another kind"
 		}
 		if known := h.findingLike(&f); known != nil {
 			known.Trials++

@@ -106,6 +106,16 @@ func TestFindingsAreGroupedBySignature(t *testing.T) {
 	}
 }
 
+func TestFailuresToRecoverAreToldApartByTheirReasons(t *testing.T) {
+	h := testHunt(t)
+	for _, why := range []string{"n1 was not ready: no account _test_15", "n2 was not ready: no account _test_7\nits log", "n2 was not ready: corrupt input"} {
+		h.end(t, "set", faultline.Result{RecoveryError: why}, nil)
+	}
+	if found := h.record.Findings; len(found) != 2 || found[0].Trials != 2 {
+		t.Errorf("%+v", found)
+	}
+}
+
 func TestALongHuntKeepsFewRuns(t *testing.T) {
 	h := testHunt(t)
 	for range 30 {

@@ -13,6 +13,7 @@ import (
 const (
 	maxLines      = 12
 	maxLineLength = 400
+	causedBy      = "Caused by: "
 )
 
 var (
@@ -70,7 +71,7 @@ func firstOfGroup(lines []string, last int, like *regexp.Regexp) int {
 }
 
 func isJavaTrace(line string) bool {
-	return strings.HasPrefix(line, "\t") || strings.HasPrefix(line, "Caused by: ")
+	return strings.HasPrefix(line, "\t") || strings.HasPrefix(line, causedBy)
 }
 
 // split leaves out blank lines, and the zeros that stand where a log's start has been freed.
@@ -93,8 +94,15 @@ func Reason(excerpt string) string {
 	if len(lines) == 0 {
 		return ""
 	}
-	if start := findPanic(lines); start >= 0 {
-		return lines[start]
+	start := findPanic(lines)
+	if start < 0 {
+		return lines[len(lines)-1]
 	}
-	return lines[len(lines)-1]
+	// A Java server wraps exceptions of every sort in the same few.
+	for _, line := range slices.Backward(lines[start:]) {
+		if cause, ok := strings.CutPrefix(line, causedBy); ok {
+			return strings.TrimSpace(lines[start]) + ", caused by " + cause
+		}
+	}
+	return lines[start]
 }

@@ -51,3 +51,16 @@ func TestExcerptIsShortText(t *testing.T) {
 		t.Errorf("got %d bytes: %.40q", len(got), got)
 	}
 }
+
+func TestReason(t *testing.T) {
+	for excerpt, want := range map[string]string{
+		"":                            "",
+		"starting\nout of memory":     "out of memory",
+		"panic: no page\ngoroutine 1": "panic: no page",
+		"java.lang.RuntimeException: no start \n\tat a.B.c\nCaused by: java.io.IOException\nCaused by: java.io.EOFException\n\tat d.E.f": "java.lang.RuntimeException: no start, caused by java.io.EOFException",
+	} {
+		if got := Reason(excerpt); got != want {
+			t.Errorf("%q gave %q", excerpt, got)
+		}
+	}
+}

@@ -105,7 +105,7 @@ func commonest(counts map[string]int) []string {
 func Title(f *store.Finding) string {
 	switch {
 	case f.Kind == store.NoRecovery:
-		return "a cluster that did not recover"
+		return "a cluster that did not recover: " + f.Type
 	case f.Kind == store.Crash:
 		return "a crash of " + f.Type
 	case f.Alone:
