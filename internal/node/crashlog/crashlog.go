@@ -46,7 +46,7 @@ func Excerpt(logs ...string) string {
 func findPanic(lines []string) int {
 	const (
 		longestReport = 1000 // Redis follows an assertion with hundreds of lines
-		lastWords     = 20   // a program may log a little as it shuts down
+		longestEnd    = 20   // a program may log a little as it shuts down
 	)
 	afterTrace := 0
 	for i, line := range slices.Backward(lines) {
@@ -55,7 +55,7 @@ func findPanic(lines []string) int {
 			return firstOfGroup(lines, i, goPanic())
 		case len(lines)-i <= longestReport && abort().MatchString(line):
 			return firstOfGroup(lines, i, abort())
-		case afterTrace <= lastWords && javaException().MatchString(line):
+		case afterTrace <= longestEnd && javaException().MatchString(line):
 			return i
 		case !isJavaTrace(line):
 			afterTrace++
@@ -96,7 +96,7 @@ func Reason(excerpt string) string {
 	}
 	start := findPanic(lines)
 	if start < 0 {
-		return lines[len(lines)-1]
+		return lastWords(lines)
 	}
 	// A Java server wraps exceptions of every sort in the same few.
 	for _, line := range slices.Backward(lines[start:]) {
@@ -105,4 +105,15 @@ func Reason(excerpt string) string {
 		}
 	}
 	return lines[start]
+}
+
+// lastWords returns the last line, or a fatal error just before it. Hints and details often follow one.
+func lastWords(lines []string) string {
+	const mostFollowing = 3
+	for _, line := range slices.Backward(lines[max(len(lines)-1-mostFollowing, 0):]) {
+		if strings.Contains(strings.ToLower(line), "fatal") {
+			return line
+		}
+	}
+	return lines[len(lines)-1]
 }

@@ -54,9 +54,10 @@ func TestExcerptIsShortText(t *testing.T) {
 
 func TestReason(t *testing.T) {
 	for excerpt, want := range map[string]string{
-		"":                            "",
-		"starting\nout of memory":     "out of memory",
-		"panic: no page\ngoroutine 1": "panic: no page",
+		"":                             "",
+		"starting\nout of memory":      "out of memory",
+		"FATAL:  no lock\nHINT:  look": "FATAL:  no lock",
+		"panic: no page\ngoroutine 1":  "panic: no page",
 		"java.lang.RuntimeException: no start \n\tat a.B.c\nCaused by: java.io.IOException\nCaused by: java.io.EOFException\n\tat d.E.f": "java.lang.RuntimeException: no start, caused by java.io.EOFException",
 	} {
 		if got := Reason(excerpt); got != want {

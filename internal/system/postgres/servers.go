@@ -105,8 +105,14 @@ func (s *servers) serve(ctx context.Context, n *cluster.Node) error {
 	for _, setting := range settings {
 		args = append(args, "-c", setting)
 	}
-	return n.Start(ctx, s.process("postgres", args...))
+	server := s.process("postgres", args...)
+	server.Args = append([]string{"sh", "-c", clearEmptyLock, "sh"}, server.Args...)
+	return n.Start(ctx, server)
 }
+
+// clearEmptyLock does an operator's job before each start. A server that is killed as it makes its lock file leaves
+// that empty, and the next refuses to start on purpose, since it cannot tell whether another is starting.
+const clearEmptyLock = `[ -s db/postmaster.pid ] || rm -f db/postmaster.pid; exec "$@"`
 
 // ready succeeds once the primary answers and, if n is a replica, n has replayed all that the primary
 // has flushed by now.
