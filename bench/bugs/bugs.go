@@ -63,15 +63,16 @@ func (r *run) hadRefusedWrite() bool {
 	return r.hasLine("history.jsonl", `"type":"fail"`, `"f":"update"`, "required revision")
 }
 
-var missedDelete = regexp.MustCompile(`the event to delete key \d+ at revision (\d+).* had compacted at revision (\d+)`)
+var missedDelete = regexp.MustCompile(`the event to delete key \d+ at revision (\d+)`)
 
 // missedCompactedDelete reports whether a watch missed a delete at the very revision of a compaction.
 func (r *run) missedCompactedDelete() bool {
-	if !r.shows("missed-event") {
+	if !r.shows("missed-event", "torn-revision") {
 		return false
 	}
-	revisions := missedDelete.FindStringSubmatch(r.Anomalies[0].Summary)
-	return revisions != nil && revisions[1] == revisions[2]
+	// The history lacks the compactions that maintenance and the servers themselves make.
+	revision := missedDelete.FindStringSubmatch(r.Anomalies[0].Summary)
+	return revision != nil && r.logged(`"compact-revision":`+revision[1]+",")
 }
 
 func (r *run) resumedCompaction() bool { return r.logged("resume scheduled compaction") }
