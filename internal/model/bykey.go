@@ -13,8 +13,8 @@ import (
 	"github.com/faultline/faultline/internal/format/inside"
 	"github.com/faultline/faultline/internal/spool"
 	"github.com/faultline/faultline/internal/support/lazy"
-	"github.com/faultline/faultline/internal/support/unread"
 	"github.com/faultline/faultline/internal/support/progress"
+	"github.com/faultline/faultline/internal/support/unread"
 )
 
 // checkByKey deals the keys into pieces, each with all of their operations, however far apart those are.

@@ -167,12 +167,11 @@ func withDisks(prepare func(context.Context, *cluster.Cluster) error) func(conte
 	}
 }
 
-// drawWorkload favours those with more to vary, which have more to search. A trial that ended early
-// counts for little.
+// drawWorkload favours those with more to vary, which have more to search.
 func (h *hunt) drawWorkload(rng *rand.Rand) workload {
 	tries := func(w workload) float64 {
 		c := choiceOf(h.record.Workloads, w.name)
-		return float64(c.Trials) - 0.7*float64(c.Short)
+		return discounted(c.Trials, c.Short)
 	}
 	return leastTried(rng, h.space.workloads, tries, func(w workload) float64 { return float64(1 + w.own) })
 }
@@ -263,12 +262,10 @@ func (h *hunt) drawCalm(d *draft) bool {
 	if h.space.isOneServer && d.workload.own > 0 {
 		calmShare = 2 * faultyShare
 	}
-	faulty := 0
-	for _, c := range h.record.Faults {
-		faulty += c.Led
-	}
-	calm := h.record.Drawn - 1 - faulty
-	return turnOf(d.rng, float64(calm), calmShare) <= turnOf(d.rng, float64(faulty), faultyShare)
+	// The more a workload has to vary, the more can go wrong with no fault, and so the sooner it has such a trial.
+	c := choiceOf(h.record.Workloads, d.workload.name)
+	faulty := c.Trials - c.Calm + d.workload.own
+	return turnOf(d.rng, discounted(c.Calm, c.CalmShort), calmShare) <= turnOf(d.rng, float64(faulty), faultyShare)
 }
 
 // mixFaults returns a fault to lead a trial, and perhaps one to go with it. Most trials have maintenance too, which

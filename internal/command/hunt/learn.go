@@ -29,6 +29,8 @@ func (h *hunt) noteDrawn(d *draft) {
 	}
 	if len(d.faults) > 0 {
 		choiceOf(h.record.Faults, d.faults[0]).Led++
+	} else {
+		choiceOf(h.record.Workloads, d.workload.name).Calm++
 	}
 }
 
@@ -63,6 +65,8 @@ func (h *hunt) learn(d *draft, a *answer.Answer, overhead time.Duration, cutShor
 		h.noteHindrance(failedOutcome, d)
 	case a.Code == exit.Invalid:
 		h.noteHindrance(found[0].Type, d)
+	case tested:
+		h.noteSpared(d)
 	}
 	if a.Err == nil {
 		h.catalog.noteStruck(stepsOf(r.Dir))

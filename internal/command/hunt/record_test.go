@@ -128,6 +128,26 @@ func TestALongHuntKeepsFewRuns(t *testing.T) {
 	}
 }
 
+func TestAWorkloadWithMuchToVaryHasAnEarlyTrialWithNoFault(t *testing.T) {
+	calmOfFirst := func(trials, own int) (calm int) {
+		for seed := range uint64(20) {
+			h, rng := testHunt(t), rand.New(rand.NewPCG(seed, 0))
+			for range trials {
+				d := &draft{rng: rng, workload: workload{name: "w", own: own}, faults: []string{"kill"}}
+				if h.drawCalm(d) {
+					d.faults = nil
+					calm++
+				}
+				h.noteDrawn(d)
+			}
+		}
+		return calm
+	}
+	if rich, plain, later := calmOfFirst(2, 12), calmOfFirst(2, 0), calmOfFirst(120, 12); rich < 18 || plain > 4 || later > 20*15 {
+		t.Errorf("in 20 hunts, %d and %d of the first two trials had no fault, and %d of 120", rich, plain, later)
+	}
+}
+
 // Of twenty tunables, one value keeps an easy bug away. A fair draw would have it in a quarter of the trials.
 func TestTheHuntLearnsToAvoidABugThatEndsEveryTrial(t *testing.T) {
 	w := workload{name: "watch"}
@@ -144,7 +164,10 @@ func TestTheHuntLearnsToAvoidABugThatEndsEveryTrial(t *testing.T) {
 			h.noteDrawn(d)
 			if !slices.Contains(d.tuned, "t7=b") {
 				h.noteHindrance("failed-write", d)
-			} else if i >= trials {
+				continue
+			}
+			h.noteSpared(d)
+			if i >= trials {
 				spared++
 				for _, setting := range d.tuned {
 					others[fmt.Sprint(seed, setting)] = true

@@ -61,8 +61,10 @@ type Choice struct {
 	Trials int `json:"trials"`
 	// Tested are those that had a verdict and, for a fault, in which clients met it.
 	Tested int `json:"tested"`
-	// Short are those of a workload that a [Hindrance] ended.
-	Short int `json:"short,omitempty"`
+	// Short are those of a workload that a [Hindrance] ended, Calm those with no fault, and CalmShort those that were both.
+	Short     int `json:"short,omitempty"`
+	Calm      int `json:"calm,omitempty"`
+	CalmShort int `json:"calm_short,omitempty"`
 	// Led counts the trials in which a fault was the first, and Steps its steps that clients met.
 	Led   int `json:"led,omitempty"`
 	Steps int `json:"steps,omitempty"`
@@ -72,6 +74,8 @@ type Choice struct {
 type Hindrance struct {
 	Workloads map[string]int `json:"workloads"`
 	Settings  map[string]int `json:"settings"`
+	// Spared counts, by their settings, the later trials of those workloads that ran to their end.
+	Spared map[string]int `json:"spared,omitempty"`
 }
 
 // A SignalClass is a sort of signal that a hunt has seen. Its first four fields are those of a trigger.
