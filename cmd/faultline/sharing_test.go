@@ -64,14 +64,14 @@ func newShelf(t *testing.T) shelf {
 	return shelf{dir, server.URL}
 }
 
-// huntPage has the long words that a server's log and its settings give.
+// huntPage has lines as long as a server's log gives.
 func huntPage(t *testing.T) []byte {
-	long := strings.Repeat("org.example.LongName", 8)
+	long := strings.Repeat("* WARN the request for partition * timed out, ", 4)
 	page, err := coverage.Page(&store.Hunt{
 		System: "mydb", Verdict: "unknown", Troubles: map[string]int{long: 1},
 		Workloads: map[string]*store.Choice{"set": {Trials: 2, Tested: 1}},
 		Faults:    map[string]*store.Choice{"kill": {Trials: 2, Tested: 1, Steps: 1200}},
-		Settings:  map[string]*store.Choice{"set " + long + "=1": {Trials: 1}},
+		Settings:  map[string]*store.Choice{"set compaction-batch-limit=1": {Trials: 1}},
 		Findings:  []*store.Finding{{Kind: store.Crash, Type: long, Summary: long, Dir: "stale"}},
 		Classes:   []*store.SignalClass{{Kind: "log", Text: long, Struck: map[string]int{"kill": 3}}},
 	})
