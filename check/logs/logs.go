@@ -17,6 +17,7 @@ import (
 
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/history"
+	"github.com/faultline/faultline/internal/support/unread"
 )
 
 // Options say what the logs promise.
@@ -132,8 +133,6 @@ func (c *checker) precedes(a, b *history.Op) bool {
 }
 
 const (
-	// longHistory is how many records make a history too long to have been written by hand.
-	longHistory = 30
 	// enoughEmptyPolls is how many empty polls at a history's end show that its clients tried to drain the logs.
 	enoughEmptyPolls = 5
 )
@@ -158,7 +157,7 @@ func (c *checker) result(ctx context.Context) check.Result {
 	case c.suspects > 0:
 		r.Cause = check.Ambiguous
 		r.Summary = but + fmt.Sprintf("%s never came back, and the history cannot tell lost from late", counted(c.suspects, "acknowledged record"))
-	case c.acknowledged >= longHistory && 2*c.unpolled > c.acknowledged:
+	case c.acknowledged >= unread.LongHistory && 2*c.unpolled > c.acknowledged:
 		r.Cause = check.NothingTested
 		r.Summary = but + fmt.Sprintf("no poll reached %d of the %d acknowledged records", c.unpolled, c.acknowledged)
 	default:

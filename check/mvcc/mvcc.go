@@ -15,6 +15,7 @@ import (
 	"github.com/faultline/faultline/check"
 	"github.com/faultline/faultline/history"
 	"github.com/faultline/faultline/internal/support/progress"
+	"github.com/faultline/faultline/internal/support/unread"
 )
 
 // Revisions checks that revisions never go back in real time, that each belongs to one write, and that
@@ -91,10 +92,6 @@ func (a *analysis) stop() bool {
 	return a.stopped
 }
 
-// longHistory is how many changes make a history too long to have been written by hand. A shorter
-// one is taken as it is, however little of it was seen.
-const longHistory = 30
-
 // Watches must deliver one change in thinCoverage. A run's last watch alone delivers a few, even if all the rest failed.
 const thinCoverage = 20
 
@@ -147,9 +144,9 @@ func (a *analysis) noViolation() check.Result {
 		r.Summary = "no write is known to have changed a key, so nothing was tested"
 	case c.seen == 0:
 		r.Summary = fmt.Sprintf("no %s a change, so nothing was tested", seer)
-	case c.changes >= longHistory && 2*c.late > c.changes:
+	case c.changes >= unread.LongHistory && 2*c.late > c.changes:
 		r.Summary = fmt.Sprintf("no violation was found, but no %s any of the last %d of the %d changes", seer, c.late, c.changes)
-	case c.changes >= longHistory && a.watches && thinCoverage*c.seen < c.changes:
+	case c.changes >= unread.LongHistory && a.watches && thinCoverage*c.seen < c.changes:
 		r.Summary = fmt.Sprintf("no violation was found, but the watches delivered only %d of the %d changes", c.seen, c.changes)
 	default:
 		r.Verdict, r.Cause, r.Summary = check.Valid, "", summary

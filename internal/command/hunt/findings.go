@@ -15,6 +15,9 @@ import (
 	"github.com/faultline/faultline/internal/support/escape"
 )
 
+// longestType bounds the types that are made of a server's own words.
+const longestType = 160
+
 // findingsOf returns what a run shows. One bug often causes several anomalies, so only the first gives a finding.
 func findingsOf(r *faultline.Result) (found []store.Finding) {
 	if r.Verdict == check.Invalid {
@@ -33,13 +36,13 @@ func findingsOf(r *faultline.Result) (found []store.Finding) {
 			signature = crash.Status
 		}
 		found = append(found, store.Finding{
-			Kind: store.Crash, Type: escape.Shorten(crash.Process+": "+signature, 160),
+			Kind: store.Crash, Type: escape.Shorten(crash.Process+": "+signature, longestType),
 			Summary: strings.TrimSpace(fmt.Sprintf("%s on %s died (%s), and no fault killed it. %s", crash.Process, crash.Node, crash.Status, reason)),
 		})
 	}
 	if r.RecoveryError != "" {
 		why, _, _ := strings.Cut(r.RecoveryError, "\n")
-		found = append(found, store.Finding{Kind: store.NoRecovery, Type: escape.Shorten(maskNumbers(why), 160), Summary: why})
+		found = append(found, store.Finding{Kind: store.NoRecovery, Type: escape.Shorten(maskNumbers(why), longestType), Summary: why})
 	}
 	return found
 }
