@@ -176,25 +176,24 @@ func (h *hunt) drawWorkload(rng *rand.Rand) workload {
 	return leastTried(rng, h.space.workloads, tries, func(w workload) float64 { return float64(1 + w.own) })
 }
 
+// discounted counts some trials, of which those that a violation cut short count for little. They cost little, and
+// another bug can come only in a trial in which the easy one is late.
+func discounted(trials, short int) float64 { return float64(trials) - 0.7*float64(short) }
+
 // drawTunables changes a few of the tunables in most trials, since the defaults are what users run, and a
 // workload's were chosen to find bugs. In the rest it changes most of them.
 func (h *hunt) drawTunables(d *draft) {
-	share, remedies := oneOf(d.rng, 0.1, 0.25, 0.6), h.drawRemedies(d)
+	share := oneOf(d.rng, 0.1, 0.25, 0.6)
 	for _, t := range d.workload.tunables {
 		name := tunableName(t)
 		for _, value := range t.Values {
 			choiceOf(h.record.Settings, settingName(name, value))
 		}
-		if name == nodesFlag {
+		switch {
+		case name == nodesFlag:
 			h.drawNodes(d, t.Values)
-			continue
-		}
-		values := slices.DeleteFunc(slices.Clone(t.Values), func(value string) bool { return !remedies[settingName(name, value)] })
-		if len(values) == 0 && chance(d.rng, share) {
-			values = t.Values
-		}
-		if len(values) > 0 {
-			d.tune(name, oneOf(d.rng, values...))
+		case len(t.Values) > 0 && chance(d.rng, share):
+			d.tune(name, oneOf(d.rng, t.Values...))
 		}
 	}
 }

@@ -55,13 +55,6 @@ func (c *catalog) see(t faultline.Trigger) *store.SignalClass {
 	return class
 }
 
-// noteUsual notes that one more trial has seen a class in a cluster that was well.
-func (c *catalog) noteUsual(class *store.SignalClass) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	class.Usual++
-}
-
 // forgetOne drops the oldest class that came in only one trial.
 func (c *catalog) forgetOne() bool {
 	i := slices.IndexFunc(c.record.Classes, func(class *store.SignalClass) bool { return class.Trials == 1 })

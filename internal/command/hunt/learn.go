@@ -60,19 +60,23 @@ func (h *hunt) learn(d *draft, a *answer.Answer, overhead time.Duration, cutShor
 		h.record.Overheads = append(h.record.Overheads, max(overhead, 0))
 		h.record.Overheads = h.record.Overheads[max(len(h.record.Overheads)-remembered, 0):]
 	}
-	switch {
-	case a.Err != nil:
-		h.noteHindrance(failedOutcome, d)
-	case a.Code == exit.Invalid:
-		h.noteHindrance(found[0].Type, d)
-	case tested:
-		h.noteSpared(d)
+	if a.Code == exit.Invalid {
+		h.noteShort(d)
 	}
 	if a.Err == nil {
 		h.catalog.noteStruck(stepsOf(r.Dir))
 	}
 	if !h.noteFindings(d, r, found) {
 		h.thin(outcome, d.store)
+	}
+}
+
+// noteShort counts a trial that ended at a violation.
+func (h *hunt) noteShort(d *draft) {
+	workload := choiceOf(h.record.Workloads, d.workload.name)
+	workload.Short++
+	if len(d.faults) == 0 {
+		workload.CalmShort++
 	}
 }
 

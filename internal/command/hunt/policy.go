@@ -51,7 +51,6 @@ type lane struct {
 	// pace is how long it lets the cluster work between two steps, at most: about as long as the last recovery took.
 	pace time.Duration
 	turn int
-	last faultline.Step
 }
 
 const (
@@ -99,8 +98,11 @@ func (p *policy) next(s faultline.Signal) (steps []faultline.Step) {
 	p.observe(s)
 	for _, l := range p.lanes {
 		p.follow(l, s)
-		if s.Time >= l.due {
-			steps = append(steps, p.nextSteps(l, s.Time)...)
+		if s.Time < l.due {
+			continue
+		}
+		if step, ok := p.nextStep(l, s.Time); ok {
+			steps = append(steps, step)
 		}
 	}
 	return steps
@@ -125,7 +127,6 @@ func (p *policy) observe(s faultline.Signal) {
 	}
 	if _, isUsual := p.lastCame[entry]; !isUsual {
 		p.usual = append(p.usual, entry)
-		p.catalog.noteUsual(entry)
 	}
 	p.lastCame[entry] = s.Time
 	if s.Kind == faultline.SignalFile {
@@ -153,34 +154,26 @@ func (p *policy) follow(l *lane, s faultline.Signal) {
 	}
 }
 
-// nextSteps returns a lane's next step, or none if its fault has no shape for this trial.
-func (p *policy) nextSteps(l *lane, now time.Duration) []faultline.Step {
+// nextStep returns a lane's next step, unless its fault has no shape for this trial.
+func (p *policy) nextStep(l *lane, now time.Duration) (step faultline.Step, ok bool) {
 	f := l.faults[l.turn%len(l.faults)]
 	l.turn++
 	l.due = now + anyTime(p.rng, l.pace/5, l.pace)
 	shapes := p.shapesOf(f)
 	if len(shapes) == 0 || f.Once && l.turn > len(l.faults) {
-		return nil
+		return step, false
 	}
-	step := p.drawShape(f, shapes, l.aimed)
+	step = p.drawShape(f, shapes, l.aimed)
 	widest := slices.MaxFunc(shapes, func(a, b faultline.Step) int { return len(a.Nodes) - len(b.Nodes) })
-	switch {
-	case l.turn == 1 && len(widest.Nodes) == len(p.nodes) && traitOf(f).restarts && chance(p.rng, 0.5):
+	if l.turn == 1 && len(widest.Nodes) == len(p.nodes) && traitOf(f).restarts && chance(p.rng, 0.5) {
 		step = widest // a new cluster has yet to save much of its state, and only once in a trial is it new
-	case len(l.faults) > 1 && p.victim == "" && chance(p.rng, 0.5):
-		step = p.onSameNode(step, l.last)
 	}
 	p.drawLength(&step, f)
-	l.last = step
-	if !l.aimed {
+	if l.aimed {
+		// If its signal is slow to come, the step stays armed, and another joins it when the lane is next due.
+		step.When = p.drawTrigger(f, now-l.pace)
+	} else {
 		l.due = never
-		return []faultline.Step{step}
 	}
-
-	// If its signal is slow to come, the step stays armed, and another joins it when the lane is next due.
-	step.When = p.drawTrigger(f, now-l.pace)
-	if l.turn == 2 {
-		return append(p.ambushes(f, shapes), step)
-	}
-	return []faultline.Step{step}
+	return step, true
 }

@@ -52,7 +52,7 @@ func (h *hunt) open() (err error) {
 	r.Findings = append([]*store.Finding{}, r.Findings...)
 	r.Outcomes, r.Troubles, r.Kept = orEmpty(r.Outcomes), orEmpty(r.Troubles), orEmpty(r.Kept)
 	r.Workloads, r.Faults, r.Settings = orEmpty(r.Workloads), orEmpty(r.Faults), orEmpty(r.Settings)
-	r.Hindrances, r.LeftOut = orEmpty(r.Hindrances), map[string]string{}
+	r.LeftOut = map[string]string{}
 	for name, why := range h.space.unavailable {
 		r.LeftOut[name] = secret.Mask(why.Error())
 	}

@@ -147,36 +147,3 @@ func TestAWorkloadWithMuchToVaryHasAnEarlyTrialWithNoFault(t *testing.T) {
 		t.Errorf("in 20 hunts, %d and %d of the first two trials had no fault, and %d of 120", rich, plain, later)
 	}
 }
-
-// Of twenty tunables, one value keeps an easy bug away. A fair draw would have it in a quarter of the trials.
-func TestTheHuntLearnsToAvoidABugThatEndsEveryTrial(t *testing.T) {
-	w := workload{name: "watch"}
-	for i := range 20 {
-		w.tunables = append(w.tunables, faultline.Tunable{Flag: fmt.Sprint("t", i), Values: []string{"a", "b"}})
-	}
-	const seeds, trials = 10, 40
-	spared, others := 0, map[string]bool{}
-	for seed := range uint64(seeds) {
-		h, rng := testHunt(t), rand.New(rand.NewPCG(seed, 0))
-		for i := range 2 * trials {
-			d := &draft{rng: rng, workload: w}
-			h.drawTunables(d)
-			h.noteDrawn(d)
-			if !slices.Contains(d.tuned, "t7=b") {
-				h.noteHindrance("failed-write", d)
-				continue
-			}
-			h.noteSpared(d)
-			if i >= trials {
-				spared++
-				for _, setting := range d.tuned {
-					others[fmt.Sprint(seed, setting)] = true
-				}
-			}
-		}
-	}
-	// It must go on varying the rest, or it would find nothing behind that bug.
-	if spared < seeds*trials*7/10 || len(others) < seeds*38 {
-		t.Errorf("%d of %d later trials were clear of it, with %d values", spared, seeds*trials, len(others))
-	}
-}

@@ -54,15 +54,6 @@ func (p *policy) drawShape(f faultline.Fault, shapes []faultline.Step, aimed boo
 	return step
 }
 
-// onSameNode has a step follow up the one before it, as by making a damaged node lead.
-func (p *policy) onSameNode(step, before faultline.Step) faultline.Step {
-	startsWithName := func(s faultline.Step) bool { return len(s.Nodes) > 0 && slices.Contains(p.nodes, s.Nodes[0]) }
-	if startsWithName(step) && startsWithName(before) && !slices.Contains(step.Nodes, before.Nodes[0]) {
-		step.Nodes = append([]string{before.Nodes[0]}, step.Nodes[1:]...)
-	}
-	return step
-}
-
 // drawLength has a step end at once, or when the cluster has gone on without its nodes, or after a whole election.
 func (p *policy) drawLength(step *faultline.Step, f faultline.Fault) {
 	trait := traitOf(f)
@@ -76,23 +67,6 @@ func (p *policy) drawLength(step *faultline.Step, f faultline.Fault) {
 	case chance(p.rng, 0.7):
 		step.Until = faultline.Trigger{Kind: faultline.SignalOK, Nth: int(anyScale(p.rng, 3, 300))}
 	}
-}
-
-// ambushes returns steps that wait for the rare signals of earlier trials. By the time that this trial has shown
-// one, it may be too late.
-func (p *policy) ambushes(f faultline.Fault, shapes []faultline.Step) (steps []faultline.Step) {
-	const count = 4
-	classes := p.catalog.recurring(func(class *store.SignalClass) bool {
-		_, hasCome := p.lastCame[class]
-		return !hasCome && 2*class.Usual > class.Trials && p.canFire(class)
-	})
-	for range min(count, len(classes)) {
-		step := p.drawShape(f, shapes, true)
-		step.When = p.aimAmong(classes, f)
-		p.drawLength(&step, f)
-		steps = append(steps, step)
-	}
-	return steps
 }
 
 // drawTrigger takes the least tried of some classes. Mostly those have come lately, and so are likely to come

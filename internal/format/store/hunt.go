@@ -50,8 +50,6 @@ type Hunt struct {
 	// LeftOut says why some faults could not be.
 	LeftOut map[string]string `json:"left_out"`
 	Classes []*SignalClass    `json:"classes"`
-	// Hindrances has what has ended trials early, by the type of the anomaly, or as "error".
-	Hindrances map[string]*Hindrance `json:"hindrances"`
 	// Overheads are the times that the last trials took to start, to recover and to be checked.
 	Overheads []time.Duration `json:"overheads"`
 }
@@ -61,7 +59,7 @@ type Choice struct {
 	Trials int `json:"trials"`
 	// Tested are those that had a verdict and, for a fault, in which clients met it.
 	Tested int `json:"tested"`
-	// Short are those of a workload that a [Hindrance] ended, Calm those with no fault, and CalmShort those that were both.
+	// Short are those of a workload that a violation ended, Calm those with no fault, and CalmShort those that were both.
 	Short     int `json:"short,omitempty"`
 	Calm      int `json:"calm,omitempty"`
 	CalmShort int `json:"calm_short,omitempty"`
@@ -70,23 +68,14 @@ type Choice struct {
 	Steps int `json:"steps,omitempty"`
 }
 
-// A Hindrance counts the trials that one thing ended early, by their workloads and by their settings.
-type Hindrance struct {
-	Workloads map[string]int `json:"workloads"`
-	Settings  map[string]int `json:"settings"`
-	// Spared counts, by their settings, the later trials of those workloads that ran to their end.
-	Spared map[string]int `json:"spared,omitempty"`
-}
-
 // A SignalClass is a sort of signal that a hunt has seen. Its first four fields are those of a trigger.
 type SignalClass struct {
 	Kind string `json:"kind"`
 	Role string `json:"role,omitempty"`
 	Op   string `json:"op,omitempty"`
 	Text string `json:"text,omitempty"`
-	// Trials counts those in which it was seen, and Usual those in which that was not only during a recovery.
+	// Trials counts those in which it was seen.
 	Trials int `json:"trials"`
-	Usual  int `json:"usual"`
 	// Aimed counts the steps of each fault that waited for it, and Struck those that it set off.
 	Aimed  map[string]int `json:"aimed,omitempty"`
 	Struck map[string]int `json:"struck,omitempty"`
@@ -132,7 +121,7 @@ func ReadHunt(dir string) (*Hunt, error) {
 	switch {
 	case h.Format != Format:
 		err = fmt.Errorf("this hunt is in format %d, and this faultline reads format %d", h.Format, Format)
-	case slices.Contains(h.Findings, nil) || slices.Contains(h.Classes, nil) || hasNil(h.Workloads) || hasNil(h.Faults) || hasNil(h.Settings) || hasNil(h.Hindrances):
+	case slices.Contains(h.Findings, nil) || slices.Contains(h.Classes, nil) || hasNil(h.Workloads) || hasNil(h.Faults) || hasNil(h.Settings):
 		err = errors.New("it has an entry that is null")
 	default:
 		return h, nil
