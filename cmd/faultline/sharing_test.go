@@ -64,9 +64,9 @@ func newShelf(t *testing.T) shelf {
 	return shelf{dir, server.URL}
 }
 
-// huntPage has lines as long as a server's log gives.
+// huntPage has lines as long as a server's log gives. Each ends with a token that is wider than a phone.
 func huntPage(t *testing.T) []byte {
-	long := strings.Repeat("* WARN the request for partition * timed out, ", 4)
+	long := strings.Repeat("* WARN the request for partition * timed out, ", 4) + strings.Repeat("0123456789abcdef", 10)
 	page, err := coverage.Page(&store.Hunt{
 		System: "mydb", Verdict: "unknown", Troubles: map[string]int{long: 1},
 		Workloads: map[string]*store.Choice{"set": {Trials: 2, Tested: 1}},

@@ -147,3 +147,17 @@ func TestAWorkloadWithMuchToVaryHasAnEarlyTrialWithNoFault(t *testing.T) {
 		t.Errorf("in 20 hunts, %d and %d of the first two trials had no fault, and %d of 120", rich, plain, later)
 	}
 }
+
+func TestAWorkloadWhoseTrialsAreCutShortHasMoreOfThem(t *testing.T) {
+	h, rng := testHunt(t), rand.New(rand.NewPCG(1, 0))
+	h.space.workloads = []workload{{name: "buggy"}, {name: "sound"}}
+	results := map[string]faultline.Result{"buggy": violation("lost"), "sound": result(check.Valid, "")}
+	for range 100 {
+		name := h.drawWorkload(rng).name
+		h.end(t, name, results[name], nil)
+	}
+	// Their weights are equal, so without the discount each would have half.
+	if sound := h.record.Workloads["sound"].Trials; sound < 15 || sound > 35 {
+		t.Errorf("the workload with no bug had %d trials of 100", sound)
+	}
+}
