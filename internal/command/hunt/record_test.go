@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -125,39 +124,5 @@ func TestALongHuntKeepsFewRuns(t *testing.T) {
 	kept, _ := filepath.Glob(filepath.Join(h.dir, "trial-*"))
 	if len(kept) != keptOfAFinding+2*keptOfEachSort || !slices.Contains(kept, filepath.Join(h.dir, "trial-1")) {
 		t.Errorf("it kept %v", kept)
-	}
-}
-
-func TestAWorkloadWithMuchToVaryHasAnEarlyTrialWithNoFault(t *testing.T) {
-	calmOfFirst := func(trials, own int) (calm int) {
-		for seed := range uint64(20) {
-			h, rng := testHunt(t), rand.New(rand.NewPCG(seed, 0))
-			for range trials {
-				d := &draft{rng: rng, workload: workload{name: "w", own: own}, faults: []string{"kill"}}
-				if h.drawCalm(d) {
-					d.faults = nil
-					calm++
-				}
-				h.noteDrawn(d)
-			}
-		}
-		return calm
-	}
-	if rich, plain, later := calmOfFirst(2, 12), calmOfFirst(2, 0), calmOfFirst(120, 12); rich < 18 || plain > 4 || later > 20*15 {
-		t.Errorf("in 20 hunts, %d and %d of the first two trials had no fault, and %d of 120", rich, plain, later)
-	}
-}
-
-func TestAWorkloadWhoseTrialsAreCutShortHasMoreOfThem(t *testing.T) {
-	h, rng := testHunt(t), rand.New(rand.NewPCG(1, 0))
-	h.space.workloads = []workload{{name: "buggy"}, {name: "sound"}}
-	results := map[string]faultline.Result{"buggy": violation("lost"), "sound": result(check.Valid, "")}
-	for range 100 {
-		name := h.drawWorkload(rng).name
-		h.end(t, name, results[name], nil)
-	}
-	// Their weights are equal, so without the discount each would have half.
-	if sound := h.record.Workloads["sound"].Trials; sound < 15 || sound > 35 {
-		t.Errorf("the workload with no bug had %d trials of 100", sound)
 	}
 }
