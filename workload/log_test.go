@@ -43,7 +43,7 @@ func TestLogBothWays(t *testing.T) {
 		t.Run(string(c.bug)+"/"+c.want, func(t *testing.T) {
 			t.Parallel()
 			store := &memstore.Store{Bug: c.bug, UnsureEvery: 50}
-			r, err := runUntil(t, workload.Log(store.Open, c.opts), 800)
+			r, err := runUntil(t, workload.Log(store.Open, c.opts), 800, 0)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -18,17 +18,17 @@ import (
 
 // run runs w until it has had some hundreds of outcomes, however slow the machine is.
 func run(t *testing.T, w faultline.Workload, levels ...string) (*faultline.Result, error) {
-	return runUntil(t, w, 300, levels...)
+	return runUntil(t, w, 300, 0, levels...)
 }
 
-// runUntil runs w until that many operations have succeeded.
-func runUntil(t *testing.T, w faultline.Workload, succeeded int, levels ...string) (*faultline.Result, error) {
+// runUntil runs w until that many operations have succeeded, and that many have had an unknown outcome.
+func runUntil(t *testing.T, w faultline.Workload, succeeded, unknown int, levels ...string) (*faultline.Result, error) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	return faultline.Run(ctx, faultline.Test{
 		Workload: w, Levels: levels, Store: t.TempDir(), Nodes: 2, Concurrency: 4, Rate: 3000, TimeLimit: time.Minute, RequestTimeout: time.Minute,
 		Progress: func(p faultline.Progress) {
-			if p.Operations.OK >= succeeded {
+			if p.Operations.OK >= succeeded && p.Operations.Info >= unknown {
 				stop()
 			}
 		},
@@ -59,16 +59,17 @@ func TestBothWays(t *testing.T) {
 			t.Run(c.name+"/"+string(bug), func(t *testing.T) {
 				t.Parallel()
 				store := &memstore.Store{Bug: bug, AcquireLimit: max(c.opts.Lock.AcquireLimit, 1), Permits: max(c.opts.Semaphore.Permits, 2)}
-				want := check.Invalid
+				want, unknown := check.Invalid, 0
 				if !slices.Contains(c.caught, bug) {
-					want, store.UnsureEvery = check.Valid, 50
+					// A read that is lost only fails, so the run goes on until some other request is.
+					want, unknown, store.UnsureEvery = check.Valid, 1, 50
 				}
 				all := workload.All(store.Open, c.opts)
-				r, err := run(t, all[slices.IndexFunc(all, func(w faultline.Workload) bool { return w.Name == c.name })])
+				r, err := runUntil(t, all[slices.IndexFunc(all, func(w faultline.Workload) bool { return w.Name == c.name })], 300, unknown)
 				if err != nil {
 					t.Fatal(err)
 				}
-				if r.Verdict != want || want == check.Valid && r.Operations.Info == 0 {
+				if r.Verdict != want || r.Operations.Info < unknown {
 					t.Errorf("%v (%s) after %+v, want %v", r.Verdict, r.Summary, r.Operations, want)
 				}
 			})
