@@ -93,6 +93,10 @@ func (s *system) checkLeader(ctx context.Context, _ *cluster.Cluster) (seen stri
 				leaders = append(leaders, n.Name)
 			}
 		}
+		// A probe that was cut short fails, even on a leader.
+		if ctx.Err() != nil {
+			return s.file.leader[0].Errorf("the time ran out before it had been tried on every node")
+		}
 		if len(leaders) != 1 {
 			return wait.Note(s.file.leader[0].Errorf("it should pass on one node, but passes on %v", leaders))
 		}

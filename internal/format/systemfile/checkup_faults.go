@@ -142,6 +142,8 @@ func (s *system) checkOwnFault(ctx context.Context, c *cluster.Cluster, own ownF
 		return effect.Summary + ": started and confirmed", nil
 	case confirms():
 		return "", Doubt{own.confirm[0].Errorf("it still passed after the repair, so that may not undo the fault")}
+	case ctx.Err() != nil: // a probe that was cut short fails, whatever the repair did
+		return "", own.confirm[0].Errorf("the time ran out before it had answered after the repair")
 	}
 	return effect.Summary + ": started, confirmed and repaired", nil
 }
