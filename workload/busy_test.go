@@ -72,7 +72,9 @@ func TestWorkloadsAreBusyWithAnyNumberOfClients(t *testing.T) {
 		for _, clients := range []int{1, 12, 1000} {
 			t.Run(fmt.Sprint(name, "/", clients), func(t *testing.T) {
 				t.Parallel()
-				r, ops := runWith(t, stock(&memstore.Store{AcquireLimit: 1, Permits: 2}, name), clients, 600)
+				// After a stall of the machine all clients race at once, and few can win. One such round must not decide the shares.
+				outcomes := max(600, 8*clients)
+				r, ops := runWith(t, stock(&memstore.Store{AcquireLimit: 1, Permits: 2}, name), clients, outcomes)
 				if r.Verdict != check.Valid {
 					t.Errorf("%v: %s", r.Verdict, r.Summary)
 				}
